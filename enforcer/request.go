@@ -1,0 +1,38 @@
+package enforcer
+
+import "net/netip"
+
+// Request is what a front end knows about one call. Every field is optional.
+// The enforcer does not modify it, and keeps none of it but the strings that
+// the returned Decision holds.
+type Request struct {
+	// Namespace is the one that the caller's configuration names. If it does
+	// not exist, Host and Path choose one.
+	Namespace string
+	// Route is matched against a policy's routeName.
+	Route  string
+	Method string
+	// Host may carry a port.
+	Host string
+	// Path is the request target as the client sent it: undecoded, with its query.
+	Path string
+	// IP is the address that connected to the gateway or proxy. If it is a
+	// trusted proxy, the enforcer reads the client from X-Forwarded-For in Headers.
+	IP netip.Addr
+	// Headers holds one Field per header line. Names match in any letter case.
+	Headers []Field
+	// Attributes are values that the caller vouches for, such as a user's ID.
+	Attributes []Field
+	// Cost is charged to limits that count Cost. With 0, they deny only if
+	// their budget is spent. It may be negative in an adjustment alone.
+	Cost int64
+	// DryRun decides without charging.
+	DryRun bool
+	// Policies, if any, are the only ones consulted. A cluster policy is "cluster/NAME".
+	Policies []string
+}
+
+// Field is a header or an attribute. A name may repeat.
+type Field struct {
+	Name, Value string
+}
