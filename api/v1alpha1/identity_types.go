@@ -1,0 +1,100 @@
+package v1alpha1
+
+// Source reads one value from a request. Exactly one field beside ignoreCase
+// is set. An empty value counts as absent.
+type Source struct {
+	// The client's address. Write {} for the default prefixes.
+	// +optional
+	ClientIP *ClientIP `json:"clientIP,omitempty"`
+
+	// The request header of this name, in any letter case. The client chooses
+	// its value, unless a gateway overwrites it.
+	// +optional
+	Header Token `json:"header,omitempty"`
+
+	// The cookie of this name. The client chooses its value.
+	// +optional
+	Cookie Token `json:"cookie,omitempty"`
+
+	// The query parameter of this name. The client chooses its value.
+	// +optional
+	Query Key `json:"query,omitempty"`
+
+	// The segment that {name} matched in the route's path.
+	// +optional
+	PathParam Key `json:"pathParam,omitempty"`
+
+	// The attribute of this name: a value that the calling app or gateway
+	// vouches for, such as a user's ID.
+	// +optional
+	Attribute Key `json:"attribute,omitempty"`
+
+	// A claim of the bearer token. It is absent unless the token verifies.
+	// +optional
+	JWTClaim *JWTClaim `json:"jwtClaim,omitempty"`
+
+	// Makes values that differ only in letter case the same.
+	// +optional
+	IgnoreCase bool `json:"ignoreCase,omitempty"`
+}
+
+// Token is the name of a header or a cookie.
+//
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=128
+type Token string
+
+// Key is the name of a query parameter, a path parameter or an attribute.
+//
+// +kubebuilder:validation:MinLength=1
+// +kubebuilder:validation:MaxLength=128
+type Key string
+
+// ClientIP is the client's address, cut to a prefix so that a network counts as one client.
+type ClientIP struct {
+	// How many leading bits of an IPv4 address count. Default: 32.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=32
+	// +optional
+	IPv4Prefix int32 `json:"ipv4Prefix,omitempty"`
+
+	// How many leading bits of an IPv6 address count. Default: 64 in an
+	// identity, since one subscriber holds a whole /64, and 128 in a condition.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=128
+	// +optional
+	IPv6Prefix int32 `json:"ipv6Prefix,omitempty"`
+}
+
+// JWTClaim is a claim of the token in the Authorization header.
+type JWTClaim struct {
+	// The claim's name, such as sub.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=256
+	Name string `json:"name"`
+
+	// The token's iss claim, exactly. The enforcer must have this issuer's keys,
+	// from its --jwt-issuer flag: a policy never makes it fetch a URL.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Issuer string `json:"issuer"`
+}
+
+// Identity is one way to tell clients apart: a source, all, or shared.
+type Identity struct {
+	Source `json:",inline"`
+
+	// One counter for each combination of these sources. It is present when all of them are.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=4
+	// +listType=atomic
+	// +optional
+	All []Source `json:"all,omitempty"`
+
+	// One counter for everyone. Write {}.
+	// +optional
+	Shared *Shared `json:"shared,omitempty"`
+}
+
+// Shared is the identity that every request has.
+type Shared struct{}

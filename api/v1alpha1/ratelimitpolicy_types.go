@@ -1,0 +1,155 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// RateLimitPolicy limits the requests of its own namespace. Every policy that
+// matches a request applies, and a request that one of them denies uses no
+// quota in any.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=wrl,categories=weir
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type RateLimitPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Which requests are limited, whom they are counted against, and how.
+	Spec RateLimitPolicySpec `json:"spec"`
+
+	// Whether the enforcers apply this version of the policy.
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status PolicyStatus `json:"status,omitzero"`
+}
+
+// RateLimitPolicyList is a list of RateLimitPolicy.
+//
+// +kubebuilder:object:root=true
+type RateLimitPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []RateLimitPolicy `json:"items"`
+}
+
+// RateLimitPolicySpec says which requests are limited, whom they are counted against, and how.
+type RateLimitPolicySpec struct {
+	// The policy applies to a request if any of these routes matches it. The
+	// first that does gives the cost and the path parameters.
+	// Omitted: every request of the namespace.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Routes []Route `json:"routes,omitempty"`
+
+	// Routes that this policy leaves alone. A path is exempt only if it matches
+	// both as it was sent and in its normal form.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	// +optional
+	Exempt []Route `json:"exempt,omitempty"`
+
+	// Whom a request is counted against: the first of these that it has.
+	// Omitted: one counter for everyone.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	// +optional
+	Identity []Identity `json:"identity,omitempty"`
+
+	// What happens to a request that has none of the identities. Share
+	// (default): all such requests share one counter. Skip: they are not
+	// limited. Deny: they get a 403.
+	// +optional
+	WhenNoIdentity WhenNoIdentity `json:"whenNoIdentity,omitempty"`
+
+	// A request must fit every one of these limits.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	Limits []Limit `json:"limits"`
+
+	// What happens while Redis cannot answer. Open (default): allow. Closed:
+	// answer 503. Local: each enforcer applies the whole limit in its own memory.
+	// +optional
+	FailMode FailMode `json:"failMode,omitempty"`
+
+	// Enforce (default) denies what is over a limit. Shadow counts and reports
+	// it, and changes no answer.
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// How a denial looks to the client.
+	// +optional
+	Response *Response `json:"response,omitempty"`
+}
+
+// WhenNoIdentity says what happens to a request that has none of the identities.
+//
+// +kubebuilder:validation:Enum=Share;Skip;Deny
+type WhenNoIdentity string
+
+// The values of WhenNoIdentity.
+const (
+	WhenNoIdentityShare WhenNoIdentity = "Share"
+	WhenNoIdentitySkip  WhenNoIdentity = "Skip"
+	WhenNoIdentityDeny  WhenNoIdentity = "Deny"
+)
+
+// FailMode says what happens while Redis cannot answer.
+//
+// +kubebuilder:validation:Enum=Open;Closed;Local
+type FailMode string
+
+// The values of FailMode.
+const (
+	FailOpen   FailMode = "Open"
+	FailClosed FailMode = "Closed"
+	FailLocal  FailMode = "Local"
+)
+
+// Mode says whether a policy denies or only reports.
+//
+// +kubebuilder:validation:Enum=Enforce;Shadow
+type Mode string
+
+// The values of Mode.
+const (
+	ModeEnforce Mode = "Enforce"
+	ModeShadow  Mode = "Shadow"
+)
+
+// Response is how a denial looks to the client.
+//
+// +kubebuilder:validation:MinProperties=1
+type Response struct {
+	// The HTTP status of a denial. Default: 429.
+	// +kubebuilder:validation:Minimum=400
+	// +kubebuilder:validation:Maximum=599
+	// +optional
+	StatusCode int32 `json:"statusCode,omitempty"`
+
+	// The body of a denial, sent as it is written.
+	// Default: an application/problem+json document that names the limit.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Body string `json:"body,omitempty"`
+
+	// The Content-Type of body. Default: text/plain.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	ContentType string `json:"contentType,omitempty"`
+
+	// Drops the X-RateLimit-* headers. Retry-After is still sent.
+	// +optional
+	HideHeaders bool `json:"hideHeaders,omitempty"`
+}

@@ -1,0 +1,46 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// PolicyStatus follows the kstatus conventions, which Flux and other GitOps tools read.
+type PolicyStatus struct {
+	// The generation that the conditions describe, or -1 until the controller has seen the policy.
+	// +kubebuilder:default=-1
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Ready is True when every live enforcer that serves the policy applies
+	// this generation. Stalled is True when the policy was refused.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// The types of a policy's conditions.
+const (
+	// ConditionReady is True when at least one live enforcer serves the policy, and all that do apply this generation.
+	ConditionReady = "Ready"
+	// ConditionReconciling is True while this generation is on its way to the enforcers.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is True when this generation was refused. The last one published stays in force.
+	ConditionStalled = "Stalled"
+)
+
+// ConditionReason says why a condition has its status.
+type ConditionReason string
+
+// The values of ConditionReason.
+const (
+	// ReasonEnforced means that every live enforcer applies this generation.
+	ReasonEnforced ConditionReason = "Enforced"
+	// ReasonPropagating means that some enforcer has yet to apply this generation.
+	ReasonPropagating ConditionReason = "Propagating"
+	// ReasonNoEnforcer means that no live enforcer serves the namespace.
+	ReasonNoEnforcer ConditionReason = "NoEnforcer"
+	// ReasonInvalid means that the spec does not compile.
+	ReasonInvalid ConditionReason = "Invalid"
+	// ReasonTooLarge means that the policy does not fit beside the others of its namespace.
+	ReasonTooLarge ConditionReason = "TooLarge"
+)
