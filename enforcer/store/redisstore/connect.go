@@ -1,0 +1,190 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// Mode is the kind of Redis that a URL leads to.
+type Mode string
+
+// The modes. Further addresses of Sentinels or of cluster nodes go in addr= parameters.
+const (
+	Standalone Mode = "standalone"
+	// Sentinel takes redis://SENTINEL?master_name=NAME.
+	Sentinel Mode = "sentinel"
+	Cluster  Mode = "cluster"
+)
+
+// DefaultTimeout is how long a decision waits for Redis.
+const DefaultTimeout = 100 * time.Millisecond
+
+// Options says how to reach Redis.
+type Options struct {
+	// URL is redis:// or rediss://.
+	URL string
+	// Mode is Standalone if empty.
+	Mode Mode
+	// UsernameFile and PasswordFile are read for each new connection, so they can be rotated.
+	UsernameFile, PasswordFile string
+	// SentinelPasswordFile is the Sentinels' own password. It is read once.
+	SentinelPasswordFile string
+	// CAFile replaces the system's roots. CertFile and KeyFile, read for each new
+	// connection, are a client certificate.
+	CAFile, CertFile, KeyFile string
+	// Timeout is DefaultTimeout if 0.
+	Timeout time.Duration
+	// Prefix is that of the enforcer's keys. On a cluster it picks the node whose clock all enforcers follow.
+	Prefix string
+	// Logger is slog's default if nil.
+	Logger *slog.Logger
+}
+
+const (
+	// probeTimeout bounds whatever no decision waits for: dials, probes and the cluster's map.
+	probeTimeout = time.Second
+	// poolSize leaves room for the probe and the clock beside the senders.
+	poolSize = maxSenders + 2
+)
+
+type credentials = func(context.Context) (username, password string, err error)
+
+// newClient turns off what go-redis does by default that a counter cannot
+// bear: re-sending a command, and ignoring a context's deadline. Probes and
+// batches share one pool, so a probe leaves a warm connection behind.
+func (o *Options) newClient() (redis.UniversalClient, error) {
+	if parsed, err := url.Parse(o.URL); err != nil || parsed.Scheme != "redis" && parsed.Scheme != "rediss" {
+		// The parser's error would repeat the URL, password and all.
+		return nil, errors.New("want a URL such as redis://HOST:PORT or rediss://HOST:PORT")
+	}
+	if o.SentinelPasswordFile != "" && o.Mode != Sentinel {
+		return nil, errors.New("a Sentinel password needs the mode sentinel")
+	}
+	timeout := max(probeTimeout, o.batchTimeout())
+	noNotifications := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+
+	switch o.Mode {
+	case Standalone, "":
+		c, err := redis.ParseURL(o.URL)
+		if err != nil {
+			return nil, err
+		}
+		c.MaxRetries, c.DialerRetries, c.ContextTimeoutEnabled = -1, 1, true
+		c.DialTimeout, c.ReadTimeout, c.WriteTimeout = timeout, timeout, timeout
+		c.PoolSize, c.PipelinePoolSize = poolSize, -1
+		c.Protocol, c.DisableIdentity, c.MaintNotificationsConfig = 2, true, noNotifications
+		if c.CredentialsProviderContext, err = o.secure(c.TLSConfig, c.Username, c.Password); err != nil {
+			return nil, err
+		}
+		return redis.NewClient(c), nil
+
+	case Sentinel:
+		c, err := redis.ParseFailoverURL(o.URL)
+		if err != nil {
+			return nil, err
+		}
+		if c.MasterName == "" {
+			return nil, errors.New("the mode sentinel needs the primary's name: add ?master_name=NAME to the URL")
+		}
+		c.MaxRetries, c.DialerRetries, c.ContextTimeoutEnabled = -1, 1, true
+		c.DialTimeout, c.ReadTimeout, c.WriteTimeout = timeout, timeout, timeout
+		c.PoolSize, c.PipelinePoolSize = poolSize, -1
+		c.Protocol, c.DisableIdentity = 2, true
+		if c.SentinelPassword, err = readSecret(o.SentinelPasswordFile, c.SentinelPassword); err != nil {
+			return nil, err
+		}
+		if c.CredentialsProviderContext, err = o.secure(c.TLSConfig, c.Username, c.Password); err != nil {
+			return nil, err
+		}
+		return redis.NewFailoverClient(c), nil
+
+	case Cluster:
+		c, err := redis.ParseClusterURL(o.URL)
+		if err != nil {
+			return nil, err
+		}
+		// Redirects are still followed. The commands themselves forbid any other re-send.
+		c.MaxRetries, c.DialerRetries, c.ContextTimeoutEnabled = -1, 1, true
+		c.MinRetryBackoff, c.MaxRetryBackoff = -1, -1
+		c.DialTimeout, c.ReadTimeout, c.WriteTimeout = timeout, timeout, timeout
+		c.PoolSize, c.PipelinePoolSize = poolSize, -1
+		c.Protocol, c.DisableIdentity, c.MaintNotificationsConfig = 2, true, noNotifications
+		c.ReadOnly, c.RouteByLatency, c.RouteRandomly, c.DisableRoutingPolicies = false, false, false, true
+		if c.CredentialsProviderContext, err = o.secure(c.TLSConfig, c.Username, c.Password); err != nil {
+			return nil, err
+		}
+		return redis.NewClusterClient(c), nil
+
+	default:
+		return nil, fmt.Errorf("unknown mode %q: want %s, %s or %s", o.Mode, Standalone, Sentinel, Cluster)
+	}
+}
+
+// batchTimeout outlasts the decisions' own, since a batch that times out costs its connection.
+func (o *Options) batchTimeout() time.Duration {
+	return o.Timeout + 150*time.Millisecond
+}
+
+// secure adds the TLS files to the URL's config, and returns a reader of the
+// credentials. It reads each file once, so that a wrong path fails at the start.
+func (o *Options) secure(config *tls.Config, username, password string) (credentials, error) {
+	if err := o.configureTLS(config); err != nil {
+		return nil, err
+	}
+	read := func(context.Context) (string, string, error) {
+		name, nameErr := readSecret(o.UsernameFile, username)
+		secret, secretErr := readSecret(o.PasswordFile, password)
+		return name, secret, errors.Join(nameErr, secretErr)
+	}
+	_, _, err := read(context.Background())
+	return read, err
+}
+
+func (o *Options) configureTLS(config *tls.Config) error {
+	if config == nil {
+		if o.CAFile != "" || o.CertFile != "" || o.KeyFile != "" {
+			return errors.New("TLS files need a rediss:// URL")
+		}
+		return nil
+	}
+	if o.CAFile != "" {
+		pem, err := os.ReadFile(o.CAFile)
+		if err != nil {
+			return err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("%s holds no PEM certificate", o.CAFile)
+		}
+	}
+	if o.CertFile == "" && o.KeyFile == "" {
+		return nil
+	}
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		certificate, err := tls.LoadX509KeyPair(o.CertFile, o.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("client certificate and key: %w", err)
+		}
+		return &certificate, nil
+	}
+	_, err := config.GetClientCertificate(nil)
+	return err
+}
+
+func readSecret(path, fallback string) (string, error) {
+	if path == "" {
+		return fallback, nil
+	}
+	secret, err := os.ReadFile(path)
+	return strings.TrimRight(string(secret), "\r\n"), err
+}

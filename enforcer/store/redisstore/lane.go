@@ -1,0 +1,206 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/weir-dev/weir/enforcer/store"
+)
+
+const (
+	// maxQueue bounds the jobs that wait in one lane.
+	maxQueue = 8192
+	// maxBatch keeps one script call to a millisecond or so of Redis's only thread.
+	maxBatch = 256
+	// A further batch goes into flight only when this many jobs wait. Near by,
+	// that keeps batches large; over a long round trip, it keeps Redis busy.
+	overlapAt  = 64
+	maxSenders = 8
+
+	// failuresToOpen lets a single lost connection pass without opening the breaker.
+	failuresToOpen = 2
+	probeInterval  = 100 * time.Millisecond
+)
+
+var (
+	errQueueFull   = fmt.Errorf("%w: the queue for Redis is full", store.ErrOverloaded)
+	errNoTime      = fmt.Errorf("%w: no time was left to wait for Redis", store.ErrOverloaded)
+	errSilent      = fmt.Errorf("%w: Redis did not answer in time", store.ErrUnavailable)
+	errBreakerOpen = fmt.Errorf("%w: the circuit breaker is open", store.ErrUnavailable)
+)
+
+// lane carries the jobs for one node, so that a dead shard holds up no other.
+type lane struct {
+	store *Store
+	addr  string
+	// sampleKey is a key that a cluster's node served when the lane was made.
+	sampleKey string
+
+	mu    sync.Mutex
+	queue []*job
+	// busy counts the senders at work, and senders those that exist.
+	busy, senders int
+	retired       bool
+	wake          chan struct{}
+
+	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	// down spares callers the wait from the moment that the breaker opens until a probe closes it.
+	down atomic.Bool
+	// failing means that the last batch got no answer.
+	failing atomic.Bool
+	answers atomic.Uint64
+
+	// lead is how far the node's clock is ahead of the store's, at most.
+	lead     atomic.Int64
+	noIncrex atomic.Bool
+}
+
+func newLane(s *Store, addr, sampleKey string) *lane {
+	l := &lane{store: s, addr: addr, sampleKey: sampleKey, wake: make(chan struct{}, maxSenders)}
+	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:     probeInterval / 2,
+		ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= failuresToOpen },
+		OnStateChange: func(_ string, from, _ gobreaker.State) {
+			if from == gobreaker.StateClosed {
+				l.down.Store(true)
+				s.goroutines.Go(l.probeUntilUp)
+			}
+		},
+	})
+	return l
+}
+
+func (l *lane) enqueue(j *job) error {
+	if l.down.Load() {
+		return errBreakerOpen
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.retired:
+		return errBreakerOpen
+	case len(l.queue) >= maxQueue:
+		return errQueueFull
+	}
+	l.queue = append(l.queue, j)
+	if l.busy == 0 || len(l.queue)%overlapAt == 0 && l.busy < maxSenders {
+		if l.busy++; l.busy > l.senders {
+			l.senders++
+			l.store.goroutines.Go(l.runSender)
+		}
+		l.wake <- struct{}{}
+	}
+	return nil
+}
+
+func (l *lane) runSender() {
+	sender := newSender(l)
+	var batch []*job
+	for {
+		select {
+		case <-l.store.ctx.Done():
+			return
+		case _, open := <-l.wake:
+			if !open {
+				return
+			}
+		}
+		for {
+			// Let the decisions that are ready to run join this batch.
+			runtime.Gosched()
+			if batch = l.take(batch[:0]); len(batch) == 0 {
+				break
+			}
+			sender.send(batch)
+		}
+	}
+}
+
+// take moves the next batch out of the queue. If there is none for this sender, it marks the sender idle.
+func (l *lane) take(batch []*job) []*job {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 || l.busy > 1 && len(l.queue) < overlapAt {
+		l.busy--
+		return batch
+	}
+	n := min(len(l.queue), maxBatch)
+	batch = append(batch, l.queue[:n]...)
+	l.queue = l.queue[:copy(l.queue, l.queue[n:])]
+	return batch
+}
+
+// timeoutError tells an outage from overload, which must not fail open. Silence
+// for less than the full timeout proves nothing, unless the last batch failed.
+func (l *lane) timeoutError(j *job, waitedInFull bool) error {
+	if l.answers.Load() == j.answersBefore && (waitedInFull || l.failing.Load()) {
+		return errSilent
+	}
+	return errNoTime
+}
+
+// record notes whether the node answered a batch or a probe.
+func (l *lane) record(done func(error), err error) {
+	if err == nil {
+		l.answers.Add(1)
+	} else if l.store.cluster != nil {
+		// A replica may have taken over.
+		l.store.cluster.ReloadState(l.store.ctx)
+	}
+	if l.failing.Swap(err != nil) && err != nil && !l.down.Load() {
+		l.store.options.Logger.Error("Redis is not answering; fail modes apply until it does", "node", l.addr, "error", err)
+	}
+	done(err)
+}
+
+func (l *lane) probeUntilUp() {
+	for l.store.sleep(probeInterval) {
+		if l.store.cluster != nil {
+			if addr, err := l.store.nodeOf(l.sampleKey); err == nil && addr != l.addr {
+				l.retire()
+				return
+			}
+		}
+		done, err := l.breaker.Allow()
+		if err != nil {
+			continue
+		}
+		if err = l.probe(); err == nil {
+			l.down.Store(false)
+		}
+		if l.record(done, err); err == nil {
+			l.store.options.Logger.Info("Redis is answering again", "node", l.addr)
+			return
+		}
+	}
+}
+
+// probe runs the script on nothing. Unlike a PING, that fails while Redis is loading its data.
+func (l *lane) probe() error {
+	ctx, cancel := context.WithTimeout(l.store.ctx, probeTimeout)
+	defer cancel()
+	var keys []string
+	if l.sampleKey != "" {
+		keys = []string{l.sampleKey}
+	}
+	err := l.store.client.Eval(ctx, readOnlyScript.source, keys, appendHeader(nil, 0, 0)).Err()
+	if answered(err) {
+		return nil
+	}
+	return err
+}
+
+// retire drops the lane of a node whose keys have gone elsewhere. If it still serves others, it gets a new one.
+func (l *lane) retire() {
+	l.store.lanes.Delete(l.addr)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retired = true
+	close(l.wake)
+}

@@ -1,0 +1,48 @@
+package redisstore
+
+import (
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+type stats struct {
+	batches, replaced atomic.Uint64
+}
+
+var (
+	upDesc = prometheus.NewDesc("weir_redis_up",
+		"1 if Redis has been reached and no node's circuit breaker is open.", nil, nil)
+	batchesDesc = prometheus.NewDesc("weir_redis_batches_total",
+		"Round trips to Redis, each for one or more decisions.", nil, nil)
+	replacedDesc = prometheus.NewDesc("weir_redis_bad_keys_total",
+		"Keys that held something else than a counter, and were counted afresh.", nil, nil)
+)
+
+// Describe implements prometheus.Collector.
+func (*Store) Describe(ch chan<- *prometheus.Desc) {
+	ch <- upDesc
+	ch <- batchesDesc
+	ch <- replacedDesc
+}
+
+// Collect implements prometheus.Collector.
+func (s *Store) Collect(ch chan<- prometheus.Metric) {
+	up := 0.0
+	if s.Up() {
+		up = 1
+	}
+	ch <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, up)
+	ch <- prometheus.MustNewConstMetric(batchesDesc, prometheus.CounterValue, float64(s.stats.batches.Load()))
+	ch <- prometheus.MustNewConstMetric(replacedDesc, prometheus.CounterValue, float64(s.stats.replaced.Load()))
+}
+
+// Up reports whether Redis has been reached, and no node's circuit breaker is open.
+func (s *Store) Up() bool {
+	up := s.reached.Load()
+	s.lanes.Range(func(_, l any) bool {
+		up = up && !l.(*lane).down.Load() //nolint:forcetypeassert // The map holds nothing else.
+		return up
+	})
+	return up
+}

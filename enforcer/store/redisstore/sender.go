@@ -1,0 +1,285 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/weir-dev/weir/enforcer/store"
+)
+
+const (
+	// maxAttempts covers the longest chain of refusals, and a pool full of connections to a demoted primary.
+	maxAttempts = poolSize + 4
+	// reshardPause is the wait for the keys of one call to finish moving.
+	reshardPause = 5 * time.Millisecond
+)
+
+// sender turns batches into pipelines, and replies into results. It sends a job
+// again only if Redis has said that it did not run it.
+type sender struct {
+	lane *lane
+	// The rest is scratch space, kept between batches.
+	increments []*job
+	calls      []*scriptCall
+	groups     map[group]*scriptCall
+	uses       map[string]int
+	commands   []redis.Cmder
+	encoder    encoder
+	again      []*job
+}
+
+// group is what the jobs of one script call have in common.
+type group struct {
+	tag      string
+	readOnly bool
+	alone    *job
+}
+
+type scriptCall struct {
+	jobs    []*job
+	command *redis.StringCmd
+}
+
+// These forbid go-redis to send a command again when it gets no reply.
+type (
+	onceString struct{ *redis.StringCmd }
+	onceInts   struct{ *redis.IntSliceCmd }
+)
+
+func (onceString) NoRetry() bool { return true }
+func (onceInts) NoRetry() bool   { return true }
+
+func newSender(l *lane) *sender {
+	return &sender{lane: l, groups: map[group]*scriptCall{}, uses: map[string]int{}, encoder: newEncoder()}
+}
+
+func (s *sender) send(batch []*job) {
+	for len(batch) > 0 {
+		s.sort(batch)
+		s.again = nil
+		if len(s.increments)+len(s.calls) > 0 {
+			s.exchange()
+		}
+		batch = s.again
+	}
+}
+
+// sort divides a batch into INCREX commands and script calls.
+func (s *sender) sort(batch []*job) {
+	s.increments, s.calls = s.increments[:0], s.calls[:0]
+	clear(s.groups)
+	clear(s.uses)
+	increx := !s.lane.noIncrex.Load()
+	for _, j := range batch {
+		if increx && isIncrement(j) {
+			s.uses[j.Charges[0].Key]++
+		}
+	}
+
+	var last group
+	var call *scriptCall
+	for _, j := range batch {
+		switch {
+		case !j.wanted():
+			continue
+		// The script serves a busy key with one read and one write.
+		case increx && isIncrement(j) && s.uses[j.Charges[0].Key] == 1:
+			s.increments = append(s.increments, j)
+			continue
+		}
+		g := group{readOnly: j.readOnly}
+		if s.lane.store.Sharded() {
+			g.tag = store.Tag(j.Charges[0].Key)
+		}
+		if j.alone {
+			g.alone = j
+		}
+		if call == nil || g != last {
+			if last, call = g, s.groups[g]; call == nil {
+				call = &scriptCall{}
+				s.groups[g], s.calls = call, append(s.calls, call)
+			}
+		}
+		call.jobs = append(call.jobs, j)
+	}
+}
+
+// isIncrement reports whether INCREX can do a job. That cannot skip a charge
+// which lands late, so it takes only requests that proceed if Redis is silent.
+func isIncrement(j *job) bool {
+	c := &j.Charges[0]
+	return len(j.Charges) == 1 && c.Algorithm == store.ClockWindow && c.Penalty == nil && c.Cost > 0 &&
+		j.Op == store.Take && j.FailsOpen && !j.needScript
+}
+
+// exchange makes one round trip.
+func (s *sender) exchange() {
+	l, options := s.lane, &s.lane.store.options
+	done, err := l.breaker.Allow()
+	if err != nil {
+		s.failAll(errBreakerOpen)
+		return
+	}
+	ctx, cancel := context.WithTimeout(l.store.ctx, options.batchTimeout())
+	defer cancel()
+
+	sent := l.store.Now()
+	var deadline store.Micros
+	if l.store.clock.anchored.Load() {
+		deadline = sent + store.Micros(l.lead.Load()) + store.Span(options.batchTimeout())
+	}
+	s.commands = s.commands[:0]
+	for _, j := range s.increments {
+		s.commands = append(s.commands, onceInts{redis.NewIntSliceCmd(ctx, incrementArgs(j)...)})
+	}
+	for _, call := range s.calls {
+		call.command = redis.NewStringCmd(ctx, s.encoder.scriptArgs(call.jobs, deadline)...)
+		s.commands = append(s.commands, onceString{call.command})
+	}
+	pipeline := l.store.client.Pipeline()
+	// Each command carries its own error.
+	_ = pipeline.BatchProcess(ctx, s.commands...)
+	_, _ = pipeline.Exec(ctx)
+	l.store.stats.batches.Add(1)
+
+	if err = s.commands[0].Err(); answered(err) {
+		err = nil
+	}
+	l.record(done, err)
+
+	for i, j := range s.increments {
+		s.settleIncrement(j, s.commands[i].(onceInts).IntSliceCmd) //nolint:forcetypeassert // As made above.
+	}
+	for _, call := range s.calls {
+		s.settleCall(call, sent)
+	}
+}
+
+// answered reports whether a command's outcome shows a node that is fit to serve.
+// An error that one key can cause does, so that no key can open the breaker.
+func answered(err error) bool {
+	return err == nil || isReply(err) && !redis.IsLoadingError(err) && !redis.IsAuthError(err) && !redis.IsMaxClientsError(err)
+}
+
+func isReply(err error) bool {
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
+}
+
+func (s *sender) failAll(err error) {
+	for _, j := range s.increments {
+		j.finish(err)
+	}
+	for _, call := range s.calls {
+		for _, j := range call.jobs {
+			j.finish(err)
+		}
+	}
+}
+
+func (s *sender) settleIncrement(j *job, command *redis.IntSliceCmd) {
+	reply, err := command.Result()
+	switch {
+	case err == nil:
+		j.finish(readIncrement(j, reply))
+	case answered(err):
+		// INCREX changes nothing when it fails. The script can mend a bad key, and needs no new command.
+		if isUnknownCommand(err) {
+			s.lane.noIncrex.Store(true)
+		}
+		j.needScript, j.readOnly = true, redis.IsOOMError(err)
+		s.retry(j, err)
+	default:
+		j.finish(unavailable(err))
+	}
+}
+
+func isUnknownCommand(err error) bool {
+	return redis.HasErrorPrefix(err, "unknown command") ||
+		redis.IsPermissionError(err) && strings.Contains(err.Error(), "'increx'")
+}
+
+func (s *sender) settleCall(call *scriptCall, sent store.Micros) {
+	reply, err := call.command.Bytes()
+	if err != nil {
+		s.settleRefusal(call.jobs, err)
+		return
+	}
+	header, err := readReply(call.jobs, reply)
+	if header.serverTime != 0 {
+		s.lane.lead.Store(int64(header.serverTime - sent))
+	}
+	s.lane.store.stats.replaced.Add(uint64(header.replaced))
+
+	for _, j := range call.jobs {
+		switch {
+		case errors.Is(err, errSkipped):
+			// If the caller is still waiting, the node's clock has jumped. The lead is right now.
+			s.retry(j, err)
+		case err != nil:
+			j.finish(unavailable(err))
+		case j.readOnly && j.Op != store.Peek && (j.Op > store.Refuse || !j.Denied()):
+			j.finish(store.ErrFull)
+		default:
+			j.finish(nil)
+		}
+	}
+}
+
+// settleRefusal deals with a script call that failed. Redis gives the errors
+// named here before it starts the script, so nothing has been charged.
+func (s *sender) settleRefusal(jobs []*job, err error) {
+	if redis.IsTryAgainError(err) {
+		s.retryLater(jobs)
+		return
+	}
+	for _, j := range jobs {
+		switch {
+		case errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT"):
+			j.needSource = true
+		case redis.IsOOMError(err) && !j.readOnly:
+			j.readOnly = true
+		case redis.IsPermissionError(err) && len(jobs) > 1:
+			j.alone = true
+		case redis.IsReadOnlyError(err):
+			// go-redis has closed the connection. A new one may lead to the new primary.
+		default:
+			j.finish(unavailable(err))
+			continue
+		}
+		s.retry(j, err)
+	}
+}
+
+func (s *sender) retry(j *job, cause error) {
+	if j.attempts++; j.attempts >= maxAttempts {
+		j.finish(unavailable(cause))
+		return
+	}
+	s.again = append(s.again, j)
+}
+
+// retryLater queues jobs again once their slot may have moved, without holding up the lane.
+func (s *sender) retryLater(jobs []*job) {
+	l := s.lane
+	l.store.goroutines.Go(func() {
+		l.store.sleep(reshardPause)
+		for _, j := range jobs {
+			if j.settled.Load() {
+				continue
+			}
+			if err := l.enqueue(j); err != nil {
+				j.finish(err)
+			}
+		}
+	})
+}
+
+func unavailable(cause error) error {
+	return fmt.Errorf("%w: %w", store.ErrUnavailable, cause)
+}
