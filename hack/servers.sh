@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Puts the programs that the tests run into bin/servers, without root.
+#
+#   servers.sh [PROGRAM ...]    (default: all that `make test` needs)
+#
+# They come from conda-forge where micromamba or conda is installed. Otherwise they come from
+# setup-envtest, `go install`, PATH, apt's archive or Homebrew, in whatever version those have.
+# A program that is already in bin/servers is left alone, so you can link your own there.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+mkdir -p "$root/bin/servers"
+cd -P "$root/bin/servers"
+
+kubernetes=1.34.3
+# A program's file is its name less any version suffix. "-" means that the source lacks it.
+catalogue="
+program                 conda-forge                   apt            brew          go
+redis-server            redis-server=8.8              redis-server   redis         -
+redis-cli               redis-server=8.8              redis-tools    redis         -
+redis-server-7.0        redis-server=7.0.10           redis-server   -             -
+valkey-server           valkey-server=9.1             valkey-server  valkey        -
+etcd                    etcd=3.4                      etcd-server    etcd          envtest
+kube-apiserver          kubernetes-server=$kubernetes -              -             envtest
+kubectl                 kubernetes-client=$kubernetes -              kubectl       envtest
+kube-controller-manager kubernetes-server=$kubernetes -              -             -
+kube-scheduler          kubernetes-server=$kubernetes -              -             -
+kubelet                 kubernetes-server=$kubernetes -              -             -
+kube-proxy              kubernetes-server=$kubernetes -              -             -
+helm                    kubernetes-helm=4.2.0         -              helm          helm.sh/helm/v4/cmd/helm@v4.2.0
+traefik                 traefik=3.7                   -              traefik       -
+caddy                   caddy=2.11                    -              caddy         github.com/caddyserver/caddy/v2/cmd/caddy@v2.11.2
+nginx                   nginx=1.31                    nginx          nginx         -
+php                     php=8.5                       php-cli        php           -
+promtool                -                             prometheus     prometheus    -
+golangci-lint           golangci-lint=2.12.2          -              golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+"
+[[ $# -gt 0 ]] || set -- redis-server redis-cli redis-server-7.0 valkey-server etcd kube-apiserver kubectl \
+  helm traefik caddy nginx php promtool
+
+# Each from_* function tries to make ./$program, from the file $file of the package that it is given.
+
+link() { [[ -x $1 ]] && ln -sf "$1" "$program"; }
+
+from_conda() {
+  local conda prefix=$PWD/.conda/${1/=/-}
+  conda=$(command -v micromamba || command -v conda) || return
+  if [[ ! -e $prefix/.complete ]]; then
+    rm -rf "$prefix"
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1" || return
+    touch "$prefix/.complete"
+  fi
+  link "$prefix/sbin/$file" || link "$prefix/bin/$file"
+}
+
+from_go() {
+  if [[ $1 == envtest ]]; then
+    link "$(go -C "$root/hack/tools" tool setup-envtest use "${kubernetes%.*}.x" --bin-dir "$PWD/.envtest" --print path)/$file"
+  else
+    GOBIN=$PWD go install "$1"
+  fi
+}
+
+from_path() { link "$(PATH=$PATH:/usr/sbin command -v "$program")"; }
+
+# Unpacks the package and what it lacks, since installing it would need root and start a service.
+from_apt() {
+  local prefix=$PWD/.apt/$1 lacking path
+  command -v apt-get >/dev/null || return
+  local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/.apt/lists" -o "Dir::Cache=$PWD/.apt/lists" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$prefix" .apt/lists/partial
+  "${apt[@]}" update || return
+  lacking=$("${apt[@]}" install --simulate --no-install-recommends "$1" | awk '$1 == "Inst" {print $2}') || return
+  # shellcheck disable=SC2086 # one word per package
+  (cd "$prefix" && "${apt[@]}" download "$1" $lacking && for deb in *.deb; do dpkg -x "$deb" . && rm "$deb"; done) || return
+  # PHP's file carries its version.
+  for path in "$prefix"/usr/{bin,sbin}/"$file"{,[0-9].[0-9]} /usr/bin/"$file"; do
+    [[ -x $path ]] || continue
+    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$prefix/usr/lib/$(uname -m)-linux-gnu" "$path" >"$program"
+    chmod +x "$program"
+    return
+  done
+  return 1
+}
+
+from_brew() { command -v brew >/dev/null && brew install --quiet "$1" && link "$(brew --prefix "$1")/bin/$file"; }
+
+try() { [[ $2 != - ]] && "from_$1" "$2"; }
+
+missing=()
+for program; do
+  [[ -x $program ]] && continue
+  read -r _ conda apt brew go < <(grep "^$program " <<<"$catalogue") || { echo "unknown program: $program" >&2 && exit 2; }
+  file=${program%-[0-9]*}
+  echo "fetching $program" >&2
+  try conda "$conda" || try go "$go" || from_path || try apt "$apt" || try brew "$brew" || missing+=("$program")
+done
+
+if [[ ${#missing[@]} -gt 0 ]]; then
+  cat >&2 <<EOT
+Not to be had on this machine: ${missing[*]}. Whatever needs one will fail.
+Install micromamba (https://mamba.readthedocs.io), which has nearly all, or link your own into bin/servers.
+EOT
+fi
