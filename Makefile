@@ -1,0 +1,72 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+# The programs that hack/servers.sh fetches.
+SERVERS := $(CURDIR)/bin/servers
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^##@/ {printf "\n%s\n", substr($$0, 5)} /^[a-z0-9-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+##@ Try it
+
+.PHONY: build
+build: ## Build bin/weir
+	go build -o bin/weir ./cmd/weir
+
+define RUN_HINT
+
+In another terminal, see 200 turn into 429:
+
+  for i in 1 2 3 4 5; do curl -s -o /dev/null -w '%{http_code}\n' 127.0.0.1:8080/v1/check -d '{"method": "POST", "path": "/posts", "ip": "203.0.113.5"}'; done
+
+endef
+
+.PHONY: run
+run: build ## Run an enforcer on the sample policies, counting in memory (needs only Go)
+	$(info $(RUN_HINT))
+	bin/weir enforcer --policies config/samples
+
+##@ Develop
+
+.PHONY: servers
+servers: ## Put Redis, the API server and the gateways into bin/servers
+	@hack/servers.sh
+
+PACKAGES ?= ./...
+
+# The test cache cannot see the servers or the weir command, hence -count.
+.PHONY: test
+test: servers build ## Run the tests with the race detector (PACKAGES=./...)
+	go test -race -count=1 -timeout=30m $(PACKAGES)
+
+FUZZTIME ?= 1m
+
+.PHONY: fuzz
+fuzz: servers ## Run every fuzz test in turn (FUZZTIME=1m each)
+	@grep -rEo --include='*_test.go' --exclude-dir=bin '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ name; do \
+		(set -x; go test "$${file%/*}" -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME)); \
+	done
+
+.PHONY: lint
+lint: ## Run golangci-lint
+	@hack/servers.sh golangci-lint
+	$(SERVERS)/golangci-lint run $(PACKAGES)
+
+bin/controller-gen: hack/tools/go.mod
+	go build -C hack/tools -o $(CURDIR)/$@ sigs.k8s.io/controller-tools/cmd/controller-gen
+	@touch $@
+
+.PHONY: generate
+generate: bin/controller-gen ## Rewrite the generated files
+	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+
+CHECKSUMS := git ls-files -z --cached --others --exclude-standard | sort -z | xargs -0 cksum
+
+.PHONY: verify
+verify: ## Fail if a generated file or go.mod is out of date
+	@before=$$($(CHECKSUMS)); $(MAKE) --no-print-directory generate; \
+		diff <(echo "$$before") <($(CHECKSUMS)) || { echo 'These files were out of date, and are now regenerated.' >&2; exit 1; }
+	go mod tidy -diff
+	go mod tidy -C hack/tools -diff
