@@ -114,14 +114,18 @@ func (p *Process) Restart() {
 		_ = cmd.Wait()
 		close(exited)
 	}()
+	p.awaitReady()
+}
 
+func (p *Process) awaitReady() {
+	p.t.Helper()
 	if p.Command.Ready == nil {
 		return
 	}
 	Eventually(p.t, func() error {
 		select {
-		case <-exited:
-			p.t.Fatalf("%s ended before it was ready: %v", p.Command.Path, cmd.ProcessState)
+		case <-p.exited:
+			p.t.Fatalf("%s ended before it was ready: %v", p.Command.Path, p.cmd.ProcessState)
 		default:
 		}
 		return p.Command.Ready()
