@@ -10,7 +10,7 @@ import (
 
 // This file owns the layout of keys, which is a stored format:
 //
-//	PREFIX:NAMESPACE:{TAG}COUNTER[WINDOW]
+//	PREFIX:NAMESPACE:{TAG}COUNTER[ROUTE][WINDOW]
 //
 // TAG is a keyed hash of the identity, so limits on one identity share a slot
 // of a Redis Cluster. COUNTER is a letter for the policy's kind, then a keyed
@@ -31,20 +31,20 @@ type Keyspace struct {
 }
 
 // NewKeyspace returns the keyspace of a namespace. Neither name may hold a brace.
-func NewKeyspace(prefix, namespace string, secret []byte) Keyspace {
-	return Keyspace{prefix: prefix + ":" + namespace + ":{", namespace: namespace, secret: secret}
+func NewKeyspace(prefix, namespace string, secret []byte) *Keyspace {
+	return &Keyspace{prefix: prefix + ":" + namespace + ":{", namespace: namespace, secret: secret}
 }
 
 // Salt keys the hashes of one source's values in one namespace.
 type Salt [16]byte
 
 // Salt returns the salt of a source, given its canonical name.
-func (k Keyspace) Salt(source string) Salt {
+func (k *Keyspace) Salt(source string) Salt {
 	return Salt(k.digest("source", source))
 }
 
 // Counter names a counter by its policy's kind and by parts that stay the same across harmless edits.
-func (k Keyspace) Counter(cluster bool, parts ...string) string {
+func (k *Keyspace) Counter(cluster bool, parts ...string) string {
 	// The kind stays readable, so that no tenant's choice of names can collide with a quota.
 	kind := "p"
 	if cluster {
@@ -53,7 +53,12 @@ func (k Keyspace) Counter(cluster bool, parts ...string) string {
 	return kind + encoding.EncodeToString(k.digest("counter", parts...)[:counterBytes])
 }
 
-func (k Keyspace) digest(purpose string, parts ...string) []byte {
+// Route names a route by what it matches.
+func (k *Keyspace) Route(description string) string {
+	return encoding.EncodeToString(k.digest("route", description)[:counterBytes])
+}
+
+func (k *Keyspace) digest(purpose string, parts ...string) []byte {
 	mac := hmac.New(sha256.New, k.secret)
 	for _, part := range append([]string{purpose, k.namespace}, parts...) {
 		mac.Write(append(binary.AppendUvarint(nil, uint64(len(part))), part...))
@@ -72,19 +77,18 @@ func (s *Salt) Hash(value string) Identity {
 	return sha256.Sum256(append(append(buffer[:0], s[:]...), value...))
 }
 
-// Key is the key of an identity's counter. window is empty, but for the
-// algorithms that have a key per window.
-func (k *Keyspace) Key(id *Identity, counter, window string) string {
+// Key is the key of an identity's counter. route is empty unless each route
+// counts apart, and windowStart is 0 unless each window has its own key.
+func (k *Keyspace) Key(id *Identity, counter, route string, windowStart Micros) string {
 	var buffer [128]byte
 	key := encoding.AppendEncode(append(buffer[:0], k.prefix...), id[:tagBytes])
-	return string(append(append(append(key, '}'), counter...), window...))
-}
-
-// Window names the window that begins at start.
-func Window(start Micros) string {
-	var buffer [8]byte
-	binary.BigEndian.PutUint64(buffer[:], uint64(start/1000))
-	return encoding.EncodeToString(buffer[2:])
+	key = append(append(append(key, '}'), counter...), route...)
+	if windowStart != 0 {
+		var start [8]byte
+		binary.BigEndian.PutUint64(start[:], uint64(windowStart/1000))
+		key = encoding.AppendEncode(key, start[2:])
+	}
+	return string(key)
 }
 
 // SplitKey cuts a key around its hash tag.

@@ -1,0 +1,86 @@
+package ruleset
+
+import (
+	"encoding/hex"
+	"strings"
+)
+
+// Path is a path in the normal form in which routes match it: escapes decoded
+// once, slashes merged, dot segments resolved, no trailing slash, lower case.
+type Path struct {
+	// Text is the whole path. The root is "/".
+	Text string
+	// Segments is Text between its slashes. Cased is the same with letter case kept.
+	Segments, Cased []string
+}
+
+// Parse sets p from a path that has no query. It reuses p's memory.
+func (p *Path) Parse(raw string) {
+	p.set(Unescape(raw))
+}
+
+// ParseKeepingSlashes is Parse as the routers read a path for which %2F is data
+// and not a separator. It returns false, and does nothing, if the path has none.
+func (p *Path) ParseKeepingSlashes(raw string) bool {
+	if !strings.Contains(raw, "%2F") && !strings.Contains(raw, "%2f") {
+		return false
+	}
+	p.set(Unescape(escapedSlashes.Replace(raw)))
+	return true
+}
+
+var escapedSlashes = strings.NewReplacer("%2F", "%252F", "%2f", "%252F")
+
+func (p *Path) set(decoded string) {
+	p.Cased = p.Cased[:0]
+	size := 0
+	for segment := range strings.SplitSeq(decoded, "/") {
+		switch segment {
+		case "", ".":
+		case "..":
+			p.Cased, size = p.Cased[:max(len(p.Cased)-1, 0)], len(decoded)+1
+		default:
+			p.Cased, size = append(p.Cased, segment), size+1+len(segment)
+		}
+	}
+	if size != len(decoded) || !strings.HasPrefix(decoded, "/") {
+		decoded = "/" + strings.Join(p.Cased, "/")
+	}
+	p.Text, p.Segments = strings.ToLower(decoded), p.Segments[:0]
+	if p.Text == decoded {
+		p.Segments = append(p.Segments, p.Cased...)
+		return
+	}
+	for segment := range strings.SplitSeq(p.Text[1:], "/") {
+		p.Segments = append(p.Segments, segment)
+	}
+}
+
+// Prefix is the text of the first n segments, which p must have. It is empty for 0.
+func (p *Path) Prefix(n int) string {
+	size := n
+	for _, segment := range p.Segments[:n] {
+		size += len(segment)
+	}
+	return p.Text[:size]
+}
+
+// Unescape decodes the well-formed percent-escapes of a text, and leaves the
+// rest. net/url would refuse the whole, which a client could use to hide it.
+func Unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	decoded := make([]byte, 0, len(text))
+	for i := 0; i < len(text); i++ {
+		var b [1]byte
+		if text[i] == '%' && i+2 < len(text) {
+			if _, err := hex.Decode(b[:], []byte(text[i+1:i+3])); err == nil {
+				decoded, i = append(decoded, b[0]), i+2
+				continue
+			}
+		}
+		decoded = append(decoded, text[i])
+	}
+	return string(decoded)
+}

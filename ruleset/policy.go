@@ -1,0 +1,99 @@
+// Package ruleset holds a namespace's policies as they are published.
+//
+// Assemble selects, orders and fits them into a Set. Compile parses and defaults
+// one spec, for the controller to judge and for the enforcer to run. The package
+// has no client and no clock.
+package ruleset
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+)
+
+const (
+	// MaxSpecBytes bounds a spec, as compact JSON.
+	MaxSpecBytes = 64 << 10
+	// MaxFilterBytes bounds the Bloom filters of one namespace.
+	MaxFilterBytes = 256 << 20
+)
+
+// Policy is a spec with everything parsed, and every default filled in.
+type Policy struct {
+	// Routes is never empty: a policy without routes has one that matches everything.
+	Routes   []Route
+	Exempt   []Route
+	Limits   []Limit
+	FailMode v1alpha1.FailMode
+	Shadow   bool
+	Response Response
+}
+
+// Response is how a policy words its denials. A zero StatusCode or an empty Body keeps the default.
+type Response struct {
+	StatusCode  int
+	Body        string
+	ContentType string
+	HideHeaders bool
+}
+
+// Compile parses a spec that has passed the CRD's schema. It refuses what a
+// schema cannot see, and whatever else the enforcer could not run.
+func Compile(spec *v1alpha1.RateLimitPolicySpec) (*Policy, field.ErrorList) {
+	var c compiler
+	at := field.NewPath("spec")
+	if text, _ := json.Marshal(spec); len(text) > MaxSpecBytes {
+		c.refuse(at, field.OmitValueType{}, "is %d bytes as JSON, and may be %d: split it into several policies", len(text), MaxSpecBytes)
+		return nil, c.errs
+	}
+
+	p := &Policy{FailMode: cmp.Or(spec.FailMode, v1alpha1.FailOpen), Shadow: spec.Mode == v1alpha1.ModeShadow}
+	if r := spec.Response; r != nil {
+		p.Response = Response{
+			StatusCode: int(r.StatusCode), Body: r.Body, HideHeaders: r.HideHeaders,
+			ContentType: cmp.Or(r.ContentType, "text/plain; charset=utf-8"),
+		}
+	}
+	if p.Routes = c.routes(at.Child("routes"), spec.Routes); len(p.Routes) == 0 {
+		p.Routes = []Route{{Cost: 1}}
+	}
+	p.Exempt = c.routes(at.Child("exempt"), spec.Exempt)
+
+	c.inScope = p.Routes
+	identity := c.identities(at.Child("identity"), spec.Identity)
+	for i := range spec.Limits {
+		p.Limits = append(p.Limits, c.limit(at.Child("limits").Index(i), &spec.Limits[i], identity, spec.WhenNoIdentity))
+	}
+	if len(c.errs) > 0 {
+		return nil, c.errs
+	}
+	return p, nil
+}
+
+// FilterBytes is the memory that the policy's Bloom filters can take in one window.
+func (p *Policy) FilterBytes() int64 {
+	var total int64
+	for i := range p.Limits {
+		size := p.Limits[i].Allowances[0].Filter.Bytes()
+		if p.Limits[i].PerRoute {
+			size *= int64(len(p.Routes))
+		}
+		total += size
+	}
+	return total
+}
+
+// compiler gathers errors, so that a user sees them all at once.
+type compiler struct {
+	errs field.ErrorList
+	// inScope holds the routes whose path parameters a source may name.
+	inScope []Route
+}
+
+func (c *compiler) refuse(at *field.Path, value any, format string, args ...any) {
+	c.errs = append(c.errs, field.Invalid(at, value, fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,171 @@
+package ruleset
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+)
+
+// Route is a compiled route. A field that is empty matches every request.
+type Route struct {
+	Hosts   []HostPattern
+	Methods []string
+	Path    *PathPattern
+	Name    string
+	When    []Condition
+	Cost    int64
+	// Description tells the route from others, whatever its place and cost. It is a stored format.
+	Description string
+}
+
+// PathPattern is a route's path, pathPrefix or pathRegex.
+type PathPattern struct {
+	// Segments is the normal form of a path or prefix, or of the whole segments
+	// that a regex must begin with. IsLiteral tells them from parameters.
+	Segments []string
+
+	params []string
+	prefix bool
+	regex  *regexp.Regexp
+	// written and writtenRegex are for a path as it was sent.
+	written      []string
+	writtenRegex *regexp.Regexp
+}
+
+// Matches tests a path in normal form.
+func (p *PathPattern) Matches(path *Path) bool {
+	if p.regex != nil {
+		// The normal form has lost any trailing slash.
+		return p.regex.MatchString(path.Text) || p.regex.MatchString(path.Text+"/")
+	}
+	return p.fits(p.Segments, path.Segments)
+}
+
+// MatchesAsSent tests a path letter for letter, as an exemption must.
+func (p *PathPattern) MatchesAsSent(path string) bool {
+	if p.regex != nil {
+		return p.writtenRegex.MatchString(path)
+	}
+	return p.fits(p.written, strings.Split(path, "/"))
+}
+
+func (p *PathPattern) fits(pattern, segments []string) bool {
+	if len(segments) < len(pattern) || len(segments) > len(pattern) && !p.prefix {
+		return false
+	}
+	for i, want := range pattern {
+		if want != segments[i] && want != anySegment {
+			return false
+		}
+	}
+	return true
+}
+
+// anySegment stands for a parameter. No real segment can hold a slash.
+const anySegment = "/"
+
+// IsLiteral reports whether one of Segments matches only itself.
+func IsLiteral(segment string) bool { return segment != anySegment }
+
+// Param returns the position of a parameter's segment, or -1. p may be nil.
+func (p *PathPattern) Param(name string) int {
+	if p == nil {
+		return -1
+	}
+	return slices.Index(p.params, name)
+}
+
+func (c *compiler) routes(at *field.Path, specs []v1alpha1.Route) []Route {
+	routes := make([]Route, len(specs))
+	for i, spec := range specs {
+		r, at := &routes[i], at.Index(i)
+		r.Name, r.Cost = spec.RouteName, max(int64(spec.Cost), 1)
+		for _, host := range spec.Hosts {
+			r.Hosts = append(r.Hosts, newHostPattern(string(host)))
+		}
+		for _, method := range spec.Methods {
+			r.Methods = append(r.Methods, strings.ToUpper(string(method)))
+		}
+		if slices.Contains(r.Methods, "GET") {
+			r.Methods = append(r.Methods, "HEAD")
+		}
+		switch {
+		case spec.Path != "":
+			r.Path = c.path(at.Child("path"), spec.Path, false)
+		case spec.PathPrefix != "":
+			r.Path = c.path(at.Child("pathPrefix"), spec.PathPrefix, true)
+		case spec.PathRegex != "":
+			r.Path = c.pathRegex(at.Child("pathRegex"), spec.PathRegex)
+		}
+		c.inScope = routes[i : i+1]
+		r.When = c.conditions(at.Child("when"), spec.When)
+		r.Description = describe(spec)
+	}
+	return routes
+}
+
+func describe(route v1alpha1.Route) string {
+	route.Cost = 0
+	route.Hosts, route.Methods = slices.Sorted(slices.Values(route.Hosts)), slices.Sorted(slices.Values(route.Methods))
+	// A route holds nothing that JSON cannot.
+	text, _ := json.Marshal(route)
+	return string(text)
+}
+
+func (c *compiler) path(at *field.Path, text string, prefix bool) *PathPattern {
+	var normal Path
+	normal.Parse(text)
+	p := &PathPattern{Segments: normal.Segments, params: make([]string, len(normal.Segments)), prefix: prefix}
+	for i, segment := range normal.Cased {
+		name, isParam := paramName(segment)
+		switch {
+		case isParam && slices.Contains(p.params, name):
+			c.refuse(at, text, "has the parameter {%s} twice: give each its own name", name)
+		case isParam:
+			p.Segments[i], p.params[i] = anySegment, name
+		case strings.ContainsAny(segment, "{}") && strings.ContainsAny(text, "{}"):
+			c.refuse(at, text, "has a parameter that is not a whole segment: write /{name}/, or use pathRegex")
+		}
+	}
+	if prefix {
+		text = strings.TrimSuffix(text, "/")
+	}
+	p.written = strings.Split(text, "/")
+	for i, segment := range p.written {
+		if _, isParam := paramName(segment); isParam {
+			p.written[i] = anySegment
+		}
+	}
+	return p
+}
+
+func paramName(segment string) (name string, ok bool) {
+	name, opens := strings.CutPrefix(segment, "{")
+	name, closes := strings.CutSuffix(name, "}")
+	return name, opens && closes && name != "" && !strings.ContainsAny(name, "{}")
+}
+
+func (c *compiler) pathRegex(at *field.Path, text v1alpha1.Regex) *PathPattern {
+	p := &PathPattern{writtenRegex: c.regex(at, text, false)}
+	if p.writtenRegex == nil {
+		return nil
+	}
+	p.regex = c.regex(at, text, true)
+	// Whole segments at the start let the enforcer pass over most requests without running the regex.
+	if unanchored, err := regexp.Compile(strings.TrimPrefix(string(text), "^")); err == nil {
+		literal, _ := unanchored.LiteralPrefix()
+		if segments := strings.Split(strings.ToLower(literal), "/"); len(segments) > 2 && segments[0] == "" && isASCII(literal) {
+			p.Segments = segments[1 : len(segments)-1]
+		}
+	}
+	return p
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= 0x80 })
+}
