@@ -35,8 +35,14 @@ type ConditionReason string
 const (
 	// ReasonEnforced means that every live enforcer applies this generation.
 	ReasonEnforced ConditionReason = "Enforced"
+	// ReasonNoNamespace means that a cluster policy is valid, and selects no namespace.
+	ReasonNoNamespace ConditionReason = "NoNamespace"
 	// ReasonPropagating means that some enforcer has yet to apply this generation.
 	ReasonPropagating ConditionReason = "Propagating"
+	// ReasonRefusedByEnforcer means that some enforcer cannot read the rule set that holds this generation.
+	ReasonRefusedByEnforcer ConditionReason = "RefusedByEnforcer"
+	// ReasonPublishFailed means that the controller cannot write the rule set's ConfigMap.
+	ReasonPublishFailed ConditionReason = "PublishFailed"
 	// ReasonNoEnforcer means that no live enforcer serves the namespace.
 	ReasonNoEnforcer ConditionReason = "NoEnforcer"
 	// ReasonInvalid means that the spec does not compile.
