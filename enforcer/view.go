@@ -1,0 +1,212 @@
+package enforcer
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/weir-dev/weir/ruleset"
+)
+
+// MaxValues bounds the distinct identities that one request may have under one limit, and its bearer tokens.
+const MaxValues = 8
+
+// view reads a Request, working out each part when a policy first asks for it.
+type view struct {
+	*Request
+	ctx     context.Context //nolint:containedctx // A view lasts for one call.
+	options *Options
+
+	normalHost string
+	hasHost    bool
+	// readings has room for the normal form, and for that which keeps escaped slashes.
+	readings     [2]ruleset.Path
+	readingCount int
+
+	scratch []string
+	// excessive is set by a source that the request repeats too often.
+	excessive *ruleset.Source
+}
+
+func (v *view) reset(ctx context.Context, request *Request, options *Options) {
+	v.Request, v.ctx, v.options = request, ctx, options
+	v.hasHost, v.readingCount, v.excessive = false, 0, nil
+}
+
+func (v *view) host() string {
+	if !v.hasHost {
+		v.normalHost, v.hasHost = ruleset.NormalHost(v.Host), true
+	}
+	return v.normalHost
+}
+
+// target splits Path into the path as sent and the query.
+func (v *view) target() (path, query string) {
+	target, _, _ := strings.Cut(v.Path, "#")
+	path, query, _ = strings.Cut(target, "?")
+	return path, query
+}
+
+// paths returns the ways in which a server may read the path, the normal form first. It has none if there is no path.
+func (v *view) paths() []ruleset.Path {
+	if v.readingCount == 0 && v.Path != "" {
+		path, _ := v.target()
+		v.readings[0].Parse(path)
+		if v.readingCount = 1; v.readings[1].ParseKeepingSlashes(path) {
+			v.readingCount = 2
+		}
+	}
+	return v.readings[:v.readingCount]
+}
+
+// values returns a source's values, less the empty ones. They last until the
+// next call. pattern is that of the route that matched, for its parameters.
+func (v *view) values(source *ruleset.Source, pattern *ruleset.PathPattern) []string {
+	values := v.scratch[:0]
+	switch source.Kind {
+	case ruleset.Attribute:
+		for _, attribute := range v.Attributes {
+			if attribute.Name == source.Name {
+				values = append(values, attribute.Value)
+			}
+		}
+	case ruleset.Header:
+		values = v.appendHeader(values, source.Name)
+	case ruleset.ClientIP:
+		if addr := v.clientIP(); addr.IsValid() {
+			values = append(values, source.Address(addr))
+		}
+	case ruleset.Cookie:
+		values = v.appendCookie(values, source.Name)
+	case ruleset.Query:
+		values = v.appendQuery(values, source.Name)
+	case ruleset.PathParam:
+		if at := pattern.Param(source.Name); at >= 0 {
+			values = append(values, v.pathMatching(pattern).Cased[at])
+		}
+	case ruleset.JWTClaim:
+		values = v.appendClaim(values, source)
+	}
+	v.scratch = values
+
+	kept := values[:0]
+	for _, value := range values {
+		if source.IgnoreCase {
+			value = strings.ToLower(value)
+		}
+		if value != "" {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}
+
+// pathMatching returns the first reading of the path that a pattern matches, or nil.
+func (v *view) pathMatching(pattern *ruleset.PathPattern) *ruleset.Path {
+	paths := v.paths()
+	for i := range paths {
+		if pattern.Matches(&paths[i]) {
+			return &paths[i]
+		}
+	}
+	return nil
+}
+
+func (h *Field) is(name string) bool {
+	return len(h.Name) == len(name) && strings.EqualFold(h.Name, name)
+}
+
+func trimSpace(text string) string { return strings.Trim(text, " \t") }
+
+func (v *view) appendHeader(values []string, name string) []string {
+	for i := range v.Headers {
+		if v.Headers[i].is(name) {
+			values = append(values, trimSpace(v.Headers[i].Value))
+		}
+	}
+	return values
+}
+
+// Cookies and queries are read leniently. The standard library drops what is
+// malformed, and a value that the backend accepts would then go uncounted.
+
+func (v *view) appendCookie(values []string, name string) []string {
+	for i := range v.Headers {
+		if !v.Headers[i].is("cookie") {
+			continue
+		}
+		for cookie := range strings.SplitSeq(v.Headers[i].Value, ";") {
+			if key, value, _ := strings.Cut(cookie, "="); trimSpace(key) == name {
+				values = append(values, ruleset.Unescape(strings.Trim(value, " \t\"")))
+			}
+		}
+	}
+	return values
+}
+
+func (v *view) appendQuery(values []string, name string) []string {
+	unescape := func(text string) string { return ruleset.Unescape(strings.ReplaceAll(text, "+", " ")) }
+	_, query := v.target()
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, value, _ := strings.Cut(pair, "="); unescape(key) == name {
+			values = append(values, unescape(value))
+		}
+	}
+	return values
+}
+
+func (v *view) appendClaim(values []string, source *ruleset.Source) []string {
+	if v.options.Tokens == nil {
+		return values
+	}
+	tokens := 0
+	for i := range v.Headers {
+		if !v.Headers[i].is("authorization") {
+			continue
+		}
+		scheme, token, _ := strings.Cut(trimSpace(v.Headers[i].Value), " ")
+		if !strings.EqualFold(scheme, "bearer") {
+			continue
+		}
+		if tokens++; tokens > MaxValues {
+			v.excessive = source
+			break
+		}
+		values = append(values, v.options.Tokens.Claim(v.ctx, trimSpace(token), source.Issuer, source.Name)...)
+	}
+	return values
+}
+
+// clientIP is the peer, or the first hop that is not a trusted proxy, reading
+// X-Forwarded-For from the right. All that lies left of that is the client's own word.
+func (v *view) clientIP() netip.Addr {
+	addr := ruleset.PlainAddress(v.IP)
+	trusted := func() bool {
+		return slices.ContainsFunc(v.options.TrustedProxies, func(p netip.Prefix) bool { return p.Contains(addr) })
+	}
+	for i := len(v.Headers) - 1; i >= 0 && trusted(); i-- {
+		if !v.Headers[i].is("x-forwarded-for") {
+			continue
+		}
+		for hops := v.Headers[i].Value; hops != "" && trusted(); {
+			comma := strings.LastIndexByte(hops, ',')
+			hop, ok := parseHop(trimSpace(hops[comma+1:]))
+			if !ok {
+				return addr
+			}
+			addr, hops = hop, hops[:max(comma, 0)]
+		}
+	}
+	return addr
+}
+
+// parseHop reads an address, which some balancers write with its port.
+func parseHop(text string) (netip.Addr, bool) {
+	addr, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"))
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(text)
+		addr = withPort.Addr()
+	}
+	return ruleset.PlainAddress(addr), addr.IsValid()
+}
