@@ -38,6 +38,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors:     true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) },
 	}
+	root.AddCommand(newControllerCommand())
 	return root
 }
 

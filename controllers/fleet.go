@@ -1,0 +1,217 @@
+package controllers
+
+import (
+	"cmp"
+	"maps"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/weir-dev/weir/internal/handoff"
+)
+
+const (
+	// everywhere is the scope of an enforcer that serves every namespace.
+	everywhere = ""
+
+	// A Lease's own duration is believed within these bounds.
+	minLeaseDuration = 5 * time.Second
+	maxLeaseDuration = 2 * time.Minute
+)
+
+// fleet knows the live enforcers. It never reads the time in a Lease, which is
+// another node's: an enforcer lives while its Lease is seen to change.
+type fleet struct {
+	systemNamespace string
+
+	mu      sync.RWMutex
+	members map[types.NamespacedName]*member
+	// scopes indexes members by the namespace that they serve.
+	scopes map[string]map[*member]bool
+	// vacated is when a scope last lost a member.
+	vacated map[string]time.Time
+}
+
+// member is an enforcer, as its Lease last described it. It does not change.
+type member struct {
+	key             types.NamespacedName
+	resourceVersion string
+	scope           string
+	report          handoff.Report
+	// confirmed is false for a Lease that was there when the controller
+	// started, until it changes. Its enforcer may have died long ago.
+	confirmed bool
+	seen      time.Time
+	duration  time.Duration
+}
+
+// shift is a change in the fleet. It concerns the rule sets in scope that were written after a version.
+type shift struct {
+	scope string
+	after handoff.Version
+}
+
+func newFleet(systemNamespace string, now time.Time) *fleet {
+	return &fleet{
+		systemNamespace: systemNamespace,
+		members:         map[types.NamespacedName]*member{},
+		scopes:          map[string]map[*member]bool{},
+		// For all that a new controller knows, the last enforcer left a moment ago.
+		vacated: map[string]time.Time{everywhere: now},
+	}
+}
+
+// observe notes a new or changed Lease. A mere renewal is no shift, and returns nil.
+func (f *fleet) observe(lease *coordinationv1.Lease, confirmed bool, now time.Time) *shift {
+	key := types.NamespacedName{Namespace: lease.Namespace, Name: lease.Name}
+	report, err := handoff.ReadReport(lease)
+	if err != nil {
+		// Some enforcer lives, and nothing shows that it applies anything.
+		report = handoff.Report{}
+	}
+	scope := report.Namespace
+	if lease.Namespace != f.systemNamespace {
+		// Tenants can write Leases, and must not speak for their neighbours.
+		if scope != everywhere && scope != lease.Namespace {
+			return f.release(key, now)
+		}
+		scope = lease.Namespace
+	}
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	next := &member{
+		key: key, resourceVersion: lease.ResourceVersion, scope: scope, report: report,
+		confirmed: confirmed, seen: now, duration: min(max(duration, minLeaseDuration), maxLeaseDuration),
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	last := f.members[key]
+	f.replace(last, next)
+	switch {
+	case last != nil && last.scope != scope:
+		return &shift{scope: everywhere}
+	case last == nil || last.confirmed != confirmed || !maps.Equal(last.report.Refused, report.Refused):
+		return &shift{scope: scope}
+	case last.report.Applied != report.Applied:
+		return &shift{scope: scope, after: min(last.report.Applied, report.Applied)}
+	}
+	return nil
+}
+
+// release drops the enforcer whose Lease was deleted.
+func (f *fleet) release(key types.NamespacedName, now time.Time) *shift {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.drop(f.members[key], now)
+}
+
+// expire drops an overdue member, unless it has been heard from since.
+func (f *fleet) expire(m *member) *shift {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.members[m.key] != m {
+		return nil
+	}
+	return f.drop(m, m.seen)
+}
+
+// reprieve gives an overdue member its whole duration again.
+func (f *fleet) reprieve(m *member, now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.members[m.key] == m {
+		next := *m
+		next.seen = now
+		f.replace(m, &next)
+	}
+}
+
+func (f *fleet) drop(m *member, left time.Time) *shift {
+	if m == nil {
+		return nil
+	}
+	f.replace(m, nil)
+	maps.DeleteFunc(f.vacated, func(_ string, at time.Time) bool { return left.Sub(at) > restartGrace })
+	f.vacated[m.scope] = latest(f.vacated[m.scope], left)
+	return &shift{scope: m.scope}
+}
+
+func (f *fleet) replace(last, next *member) {
+	if last != nil {
+		delete(f.members, last.key)
+		if delete(f.scopes[last.scope], last); len(f.scopes[last.scope]) == 0 {
+			delete(f.scopes, last.scope)
+		}
+	}
+	if next != nil {
+		f.members[next.key] = next
+		if f.scopes[next.scope] == nil {
+			f.scopes[next.scope] = map[*member]bool{}
+		}
+		f.scopes[next.scope][next] = true
+	}
+}
+
+// overdue lists the members whose Lease has not been seen to change for its whole duration.
+func (f *fleet) overdue(now time.Time) []*member {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var overdue []*member
+	for _, m := range f.members {
+		if now.Sub(m.seen) > m.duration {
+			overdue = append(overdue, m)
+		}
+	}
+	return overdue
+}
+
+func (f *fleet) size() int {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return len(f.members)
+}
+
+// coverage is how well a namespace is served.
+type coverage struct {
+	namespace string
+	// slowest is the confirmed member that has applied least, or nil if there
+	// is none. slowestUnconfirmed is the same among the others.
+	slowest, slowestUnconfirmed *member
+	vacated                     time.Time
+}
+
+func (f *fleet) coverage(namespace string) coverage {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	c := coverage{namespace: namespace}
+	for _, scope := range []string{everywhere, namespace} {
+		c.vacated = latest(c.vacated, f.vacated[scope])
+		for m := range f.scopes[scope] {
+			if m.confirmed {
+				c.slowest = c.slower(c.slowest, m)
+			} else {
+				c.slowestUnconfirmed = c.slower(c.slowestUnconfirmed, m)
+			}
+		}
+	}
+	return c
+}
+
+// slower settles ties by name, so that a message naming the result does not change with map order.
+func (c coverage) slower(a, b *member) *member {
+	if a == nil || cmp.Or(cmp.Compare(b.report.AppliedIn(c.namespace), a.report.AppliedIn(c.namespace)),
+		cmp.Compare(b.key.Namespace, a.key.Namespace), cmp.Compare(b.key.Name, a.key.Name)) < 0 {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

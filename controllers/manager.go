@@ -1,0 +1,140 @@
+// Package controllers publishes each namespace's policies as a ConfigMap, and
+// says in each policy's status whether the enforcers apply it.
+//
+// The publisher writes ConfigMaps, and records what it wrote in the ledger.
+// The fleet follows the enforcers' Leases. The reporter compares the two, and
+// is the only writer of status. It has a queue of its own, so that a backlog
+// of status never delays a limit.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/internal/handoff"
+)
+
+// Options configures Run.
+type Options struct {
+	// SystemNamespace holds the rule sets and the leader's Lease.
+	SystemNamespace string
+	// MetricsAddr serves /metrics, /healthz and /readyz. Empty: nothing does.
+	MetricsAddr string
+	// BootstrapSecret, if set, names a Secret of random keys to create if it is missing.
+	BootstrapSecret string
+	Logger          *slog.Logger
+}
+
+const (
+	// name is that of the leader's Lease, and of the source of Events.
+	name = "weir-controller"
+	// workers is how many namespaces the publisher and the reporter each handle at once.
+	workers = 4
+)
+
+// For leader election, which also leaves Events.
+// +kubebuilder:rbac:namespace=weir-system,groups=coordination.k8s.io,resources=leases,verbs=create
+// +kubebuilder:rbac:namespace=weir-system,groups=coordination.k8s.io,resources=leases,resourceNames=weir-controller,verbs=update
+// +kubebuilder:rbac:namespace=weir-system,groups="",resources=events,verbs=create;patch
+
+// Run stands for election, and controls the cluster while it leads. It returns
+// nil when ctx ends, having handed the lead on, and an error if it loses the
+// lead. The process must then exit: Run may be called once.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	mgr, err := newManager(config, options)
+	if err != nil {
+		return err
+	}
+	if options.BootstrapSecret != "" {
+		key := client.ObjectKey{Namespace: options.SystemNamespace, Name: options.BootstrapSecret}
+		if err := bootstrapSecret(ctx, mgr.GetClient(), key); err != nil {
+			return err
+		}
+	}
+
+	events := mgr.GetEventRecorder(name)
+	ledger := newLedger()
+	fleet := newFleet(options.SystemNamespace, time.Now())
+	reporter := &reporter{client: mgr.GetClient(), events: events, ledger: ledger, fleet: fleet}
+	publisher := &publisher{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events,
+		systemNamespace: options.SystemNamespace, ledger: ledger, published: reporter.review,
+	}
+	reaper := &reaper{client: mgr.GetClient(), live: mgr.GetAPIReader(), fleet: fleet, changed: reporter.reviewServed}
+	if err := errors.Join(publisher.register(mgr), reporter.register(mgr), mgr.Add(reaper)); err != nil {
+		return err
+	}
+	metrics.Registry.MustRegister(collectors(ledger, fleet)...)
+	return mgr.Start(ctx)
+}
+
+func newManager(config *rest.Config, options Options) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	// The workers bound the load, and the API server has fairness rules of its own.
+	config.QPS = -1
+	if options.MetricsAddr == "" {
+		options.MetricsAddr = "0"
+	}
+	// A standby is as ready as the leader, or a rolling update could never finish.
+	ok := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+
+	mgr, err := manager.New(config, manager.Options{
+		Scheme:                        scheme,
+		Logger:                        logr.FromSlogHandler(options.Logger.Handler()),
+		LeaderElection:                true,
+		LeaderElectionID:              name,
+		LeaderElectionNamespace:       options.SystemNamespace,
+		LeaderElectionReleaseOnCancel: true,
+		Metrics: metricsserver.Options{
+			BindAddress:   options.MetricsAddr,
+			ExtraHandlers: map[string]http.Handler{"/healthz": ok, "/readyz": ok},
+		},
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {
+					Namespaces: map[string]cache.Config{options.SystemNamespace: {}},
+					Label:      hasLabel(handoff.RuleSetLabel),
+				},
+				&coordinationv1.Lease{}: {Label: hasLabel(handoff.EnforcerLabel)},
+			},
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	for _, kind := range []string{v1alpha1.RateLimitPolicyKind, v1alpha1.ClusterRateLimitPolicyKind} {
+		if _, err := mgr.GetRESTMapper().RESTMapping(v1alpha1.GroupVersion.WithKind(kind).GroupKind()); err != nil {
+			return nil, fmt.Errorf("are Weir's CRDs installed? %w", err)
+		}
+	}
+	return mgr, nil
+}
+
+func hasLabel(key string) labels.Selector {
+	exists, _ := labels.NewRequirement(key, selection.Exists, nil) // The keys are valid constants.
+	return labels.NewSelector().Add(*exists)
+}

@@ -1,0 +1,146 @@
+package controllers
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/ruleset"
+)
+
+const (
+	// propagationGrace is how long enforcers may take before a status says that
+	// they are behind. An ordinary edit so writes its policy's status once.
+	propagationGrace = 2 * time.Second
+	// restartGrace is how long a Ready policy stays so with no enforcer, since
+	// the only one may be restarting. Nothing becomes Ready meanwhile.
+	restartGrace = 30 * time.Second
+
+	// undecided leaves a status alone until more is known.
+	undecided v1alpha1.ConditionReason = ""
+)
+
+// verdict is what a policy's status should say.
+type verdict struct {
+	reason  v1alpha1.ConditionReason
+	message string
+	// notBefore holds back bad news that is likely to pass.
+	notBefore time.Time
+}
+
+// subject is the generation of a policy that is being judged.
+type subject struct {
+	metav1.Object
+	// wasReady is true if its status says Ready for this very generation.
+	wasReady bool
+}
+
+// site is all that is known of one namespace.
+type site struct {
+	publication
+	coverage
+}
+
+// judge gives the verdict on a policy in one namespace.
+func (s *site) judge(policy subject) verdict {
+	r, ok := s.receipts[policy.GetUID()]
+	switch {
+	case ok && r.Generation == policy.GetGeneration():
+	case s.failure != "":
+		return verdict{reason: v1alpha1.ReasonPublishFailed, message: "The rule set cannot be written: " + s.failure}
+	default:
+		return verdict{}
+	}
+	if r.Refusal != nil {
+		return verdict{reason: r.Refusal.Reason, message: describe(r.Refusal.Errors) + ". " + whatStays(r.Outcome)}
+	}
+
+	behind := func(m *member) bool { return m != nil && m.report.AppliedIn(s.namespace) < r.version }
+	due := r.at.Add(propagationGrace)
+	switch {
+	case behind(s.slowest):
+		if _, refused := s.slowest.report.Refused[s.namespace]; refused {
+			return verdict{v1alpha1.ReasonRefusedByEnforcer,
+				fmt.Sprintf("Enforcer %s cannot use the rule set: see its log.", s.slowest.key), due}
+		}
+		return verdict{v1alpha1.ReasonPropagating, fmt.Sprintf("Enforcer %s has yet to apply this generation.", s.slowest.key), due}
+	case behind(s.slowestUnconfirmed), s.slowest == nil && s.slowestUnconfirmed != nil:
+		// It may be dead, so it proves neither that the policy is enforced nor that it is not.
+		return verdict{}
+	case s.slowest == nil:
+		if policy.wasReady {
+			due = s.vacated.Add(restartGrace)
+		}
+		return verdict{v1alpha1.ReasonNoEnforcer, "No live enforcer serves the namespace.", due}
+	}
+	return verdict{reason: v1alpha1.ReasonEnforced, message: "Every live enforcer applies this generation."}
+}
+
+// precedence orders the verdicts on a cluster policy: the first that any
+// namespace gives is the policy's. A namespace that no enforcer serves has no
+// traffic to limit, and does not stand in the way of the others.
+var precedence = []v1alpha1.ConditionReason{
+	v1alpha1.ReasonInvalid, v1alpha1.ReasonTooLarge, v1alpha1.ReasonPublishFailed,
+	v1alpha1.ReasonRefusedByEnforcer, v1alpha1.ReasonPropagating, undecided,
+	v1alpha1.ReasonEnforced, v1alpha1.ReasonNoEnforcer, v1alpha1.ReasonNoNamespace,
+}
+
+// judgeCluster gives the verdict on a cluster policy over every namespace.
+func judgeCluster(policy subject, sites []site) verdict {
+	worst := verdict{reason: v1alpha1.ReasonNoNamespace, message: "The selector matches no namespace."}
+	for i := range sites {
+		s := &sites[i]
+		v := s.judge(policy)
+		// Where it is not selected, what matters is that a former generation is lifted.
+		if r, ok := s.receipts[policy.GetUID()]; ok && r.Generation == policy.GetGeneration() && !r.Selected &&
+			(policy.wasReady || v.reason == v1alpha1.ReasonEnforced || v.reason == v1alpha1.ReasonNoEnforcer) {
+			continue
+		}
+		switch v.reason {
+		case v1alpha1.ReasonNoEnforcer:
+			v.message = "No live enforcer serves a selected namespace."
+		case v1alpha1.ReasonTooLarge, v1alpha1.ReasonPublishFailed, v1alpha1.ReasonRefusedByEnforcer:
+			v.message = "In namespace " + s.namespace + ": " + v.message
+		}
+		switch {
+		case slices.Index(precedence, v.reason) < slices.Index(precedence, worst.reason):
+			worst = v
+		case v.reason != worst.reason:
+		case v.reason == v1alpha1.ReasonNoEnforcer:
+			worst.notBefore = latest(worst.notBefore, v.notBefore)
+		case v.notBefore.Before(worst.notBefore):
+			// Fresh changes elsewhere must not hide an enforcer that is long behind.
+			worst.notBefore = v.notBefore
+		}
+	}
+	return worst
+}
+
+func whatStays(refused ruleset.Outcome) string {
+	switch {
+	case refused.Cluster:
+		return "Where an earlier generation was published, it stays in force."
+	case refused.Refusal.Kept != nil:
+		return fmt.Sprintf("Generation %d stays in force.", refused.Refusal.Kept.Generation)
+	}
+	return "No generation is in force."
+}
+
+// describe joins errors into a text that leaves room in an Event's note, which holds 1 KiB.
+func describe(errs field.ErrorList) string {
+	const maxBytes = 800
+	texts := make([]string, len(errs))
+	for i, err := range errs {
+		texts[i] = err.Error()
+	}
+	text := strings.Join(texts, "; ")
+	if len(text) > maxBytes {
+		return strings.ToValidUTF8(text[:maxBytes], "") + " [and more: see weir validate]"
+	}
+	return text
+}
