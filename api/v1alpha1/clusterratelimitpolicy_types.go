@@ -41,6 +41,7 @@ type ClusterRateLimitPolicySpec struct {
 	RateLimitPolicySpec `json:",inline"`
 
 	// Selects namespaces by their labels. Omitted: all of them.
+	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="is empty: add matchLabels or matchExpressions, or remove namespaceSelector to select every namespace"
 	// +optional
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 

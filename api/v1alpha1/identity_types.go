@@ -2,6 +2,8 @@ package v1alpha1
 
 // Source reads one value from a request. Exactly one field beside ignoreCase
 // is set. An empty value counts as absent.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.clientIP) || !has(self.ignoreCase)",message="an address has no letter case: remove ignoreCase",fieldPath=".ignoreCase",reason=FieldValueForbidden
 type Source struct {
 	// The client's address. Write {} for the default prefixes.
 	// +optional
@@ -42,6 +44,7 @@ type Source struct {
 //
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=128
+// +kubebuilder:validation:XValidation:rule="self.matches(r'^[\\w!#-\\x27*+.^\\x60|~-]+$')",message="must be a name alone, without spaces, colon or value, such as X-Api-Key"
 type Token string
 
 // Key is the name of a query parameter, a path parameter or an attribute.
@@ -81,12 +84,16 @@ type JWTClaim struct {
 }
 
 // Identity is one way to tell clients apart: a source, all, or shared.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.all), has(self.shared)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, all and shared; clientIP is written clientIP: {}, and a combination all: [...]"
+// +kubebuilder:validation:XValidation:rule="!has(self.ignoreCase) || !(has(self.all) || has(self.shared))",message="applies to one source: move it into the sources of all, or remove it",fieldPath=".ignoreCase",reason=FieldValueForbidden
 type Identity struct {
 	Source `json:",inline"`
 
 	// One counter for each combination of these sources. It is present when all of them are.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=4
+	// +kubebuilder:validation:items:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute and jwtClaim; clientIP is written clientIP: {}"
 	// +listType=atomic
 	// +optional
 	All []Source `json:"all,omitempty"`

@@ -3,10 +3,28 @@ package v1alpha1
 // Limit is one rate, and the algorithm that holds clients to it. Changing a
 // count or a bucket's capacity keeps what clients have used. Changing the name,
 // algorithm, period, start or time zone begins afresh.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.capacity) || !(self.algorithm in ['FixedWindow', 'SlidingWindow', 'SlidingLog'])",message="a window admits the COUNT of its rate: remove capacity, or use TokenBucket for bursts",fieldPath=".capacity",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.overrides) || self.algorithm in ['TokenBucket', 'LeakyBucket', 'BloomFilter'] || self.overrides.all(o, !has(o.capacity))",message="a window admits the COUNT of its rate: remove capacity from the overrides, or use TokenBucket for bursts",fieldPath=".overrides"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxDelay) || self.algorithm == 'TokenBucket'",message="only TokenBucket waits for a token, and a LeakyBucket's delay follows from its capacity: remove maxDelay, or use TokenBucket",fieldPath=".maxDelay",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.start) || self.algorithm == 'FixedWindow'",message="only FixedWindow has a choice of start: remove it, or use FixedWindow",fieldPath=".start",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!self.rate.contains('month') || self.algorithm == 'BloomFilter' || (self.algorithm == 'FixedWindow' && (!has(self.start) || self.start == 'Clock'))",message="a calendar month needs FixedWindow with start Clock, or BloomFilter; here write a fixed length, such as 30d",fieldPath=".rate"
+// +kubebuilder:validation:XValidation:rule="!has(self.overrides) || self.overrides.all(o, !o.rate.contains('month')) || self.algorithm == 'BloomFilter' || (self.algorithm == 'FixedWindow' && (!has(self.start) || self.start == 'Clock'))",message="a calendar month needs FixedWindow with start Clock, or BloomFilter; here write a fixed length, such as 30d",fieldPath=".overrides"
+// +kubebuilder:validation:XValidation:rule="!has(self.timeZone) || self.algorithm == 'BloomFilter' || (self.algorithm == 'FixedWindow' && (!has(self.start) || self.start == 'Clock'))",message="only FixedWindow with start Clock, and BloomFilter, follow a calendar: remove timeZone",fieldPath=".timeZone",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.timeZone) || self.rate.matches('[/0-9](d|w|days?|weeks?|months?)$')",message="places the start of a day, week or month: write a period such as 1000/d, or remove timeZone",fieldPath=".timeZone",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'SlidingLog' || !self.rate.matches('^[1-9][0-9]{4,}/') || self.rate.startsWith('10000/')",message="SlidingLog stores every request, so its COUNT is at most 10000; for more, use SlidingWindow",fieldPath=".rate"
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'SlidingLog' || !has(self.overrides) || self.overrides.all(o, !o.rate.matches('^[1-9][0-9]{4,}/') || o.rate.startsWith('10000/'))",message="SlidingLog stores every request, so its COUNT is at most 10000; for more, use SlidingWindow",fieldPath=".overrides"
+// +kubebuilder:validation:XValidation:rule="!has(self.falsePositiveRate) || self.algorithm == 'BloomFilter'",message="only BloomFilter has false positives: remove falsePositiveRate",fieldPath=".falsePositiveRate",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || has(self.capacity)",message="sizes the BloomFilter: write how many identities you expect in one window, such as 100000",fieldPath=".capacity",reason=FieldValueRequired
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || self.rate.startsWith('1/')",message="a BloomFilter admits each identity once: write a COUNT of 1, such as 1/d, or use FixedWindow",fieldPath=".rate"
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.overrides)",message="a BloomFilter has one rate for everyone: use exempt routes, or FixedWindow",fieldPath=".overrides",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.penalty)",message="a BloomFilter may wrongly deny a newcomer, so it never bans: remove penalty, or use FixedWindow",fieldPath=".penalty",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.counts) || self.counts != 'Cost'",message="a BloomFilter cannot add up costs: remove counts, or use FixedWindow",fieldPath=".counts",reason=FieldValueForbidden
 type Limit struct {
 	// Names the limit in answers, metrics and its counters' keys.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^[A-Za-z0-9][\\w.-]*$')",message="must be letters, digits, dashes, dots and underscores, and begin with a letter or digit, such as per-user"
 	Name string `json:"name"`
 
 	// FixedWindow: COUNT in each window.
@@ -48,6 +66,7 @@ type Limit struct {
 	// as a quoted decimal from "0.000000001" to "0.1". Default: "0.001".
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=16
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^0\\.(10*|0{1,8}[1-9][0-9]*)$')",message="must be a quoted decimal from 0.000000001 to 0.1, such as '0.001' for one in a thousand"
 	// +optional
 	FalsePositiveRate string `json:"falsePositiveRate,omitempty"`
 
@@ -59,6 +78,7 @@ type Limit struct {
 	// Replaces the policy's identity for this limit.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:XValidation:rule="self.all(i, !has(i.shared)) || (self.exists_one(i, has(i.shared)) && has(self[size(self) - 1].shared))",message="every request has the shared identity, so nothing after it is tried: put shared last"
 	// +listType=atomic
 	// +optional
 	Identity []Identity `json:"identity,omitempty"`
@@ -162,11 +182,13 @@ const (
 // minute, hour, day, week and month, with or without a plural s.
 //
 // +kubebuilder:validation:MaxLength=32
+// +kubebuilder:validation:XValidation:rule="self.matches(r'^(0|[1-9][0-9]{0,14})/([1-9][0-9]{0,5})?(ms|[smhdw]|(second|minute|hour|day|week|month)s?)$')",message="must be COUNT/PERIOD, such as 2/s, 5/10m, 100/minute or 50000/month: a whole COUNT of up to 15 digits, and one of the units ms, s, m, h, d, w, second, minute, hour, day, week and month"
 type Rate string
 
 // Duration is a number and one of Rate's units other than month, such as 90s or 7d.
 //
 // +kubebuilder:validation:MaxLength=16
+// +kubebuilder:validation:XValidation:rule="self.matches(r'^[1-9][0-9]{0,5}(ms|[smhdw]|(second|minute|hour|day|week)s?)$')",message="must be a whole number from 1 to 999999 and one unit, such as 500ms, 90s, 10m, 36h, 7d or 2w"
 type Duration string
 
 // Amount is a capacity or a cost. Its bound keeps it exact in Redis's Lua, whose numbers are doubles.

@@ -37,6 +37,12 @@ type RateLimitPolicyList struct {
 }
 
 // RateLimitPolicySpec says which requests are limited, whom they are counted against, and how.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.whenNoIdentity) || has(self.identity) || self.limits.exists(l, has(l.identity))",message="needs an identity: add one, or remove whenNoIdentity",fieldPath=".whenNoIdentity",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="has(self.identity) || self.limits.all(l, !has(l.whenNoIdentity) || has(l.identity))",message="a limit with whenNoIdentity needs an identity: add one to the limit or the policy, or remove whenNoIdentity",fieldPath=".limits"
+// +kubebuilder:validation:XValidation:rule="self.limits.all(l, !has(l.penalty) || (has(l.identity) ? l.identity.exists(i, !has(i.shared)) : has(self.identity) && self.identity.exists(i, !has(i.shared))))",message="a limit with a penalty needs someone to ban: add an identity other than shared to the limit or the policy",fieldPath=".limits"
+// +kubebuilder:validation:XValidation:rule="self.limits.all(l, l.algorithm != 'BloomFilter' || (has(l.identity) ? l.identity.exists(i, !has(i.shared)) : has(self.identity) && self.identity.exists(i, !has(i.shared))))",message="a BloomFilter admits each identity once: add an identity other than shared to the limit or the policy",fieldPath=".limits"
+// +kubebuilder:validation:XValidation:rule="has(self.routes) || self.limits.all(l, !has(l.perRoute) || !l.perRoute)",message="a limit with perRoute needs routes: add spec.routes, or remove perRoute",fieldPath=".limits"
 type RateLimitPolicySpec struct {
 	// The policy applies to a request if any of these routes matches it. The
 	// first that does gives the cost and the path parameters.
@@ -51,6 +57,7 @@ type RateLimitPolicySpec struct {
 	// both as it was sent and in its normal form.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:XValidation:rule="!has(self.cost)",message="an exempt route is never charged: remove cost",fieldPath=".cost",reason=FieldValueForbidden
 	// +listType=atomic
 	// +optional
 	Exempt []Route `json:"exempt,omitempty"`
@@ -59,6 +66,7 @@ type RateLimitPolicySpec struct {
 	// Omitted: one counter for everyone.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=8
+	// +kubebuilder:validation:XValidation:rule="self.all(i, !has(i.shared)) || (self.exists_one(i, has(i.shared)) && has(self[size(self) - 1].shared))",message="every request has the shared identity, so nothing after it is tried: put shared last"
 	// +listType=atomic
 	// +optional
 	Identity []Identity `json:"identity,omitempty"`
@@ -128,7 +136,7 @@ const (
 
 // Response is how a denial looks to the client.
 //
-// +kubebuilder:validation:MinProperties=1
+// +kubebuilder:validation:XValidation:rule="!has(self.contentType) || has(self.body)",message="describes body: add a body, or remove contentType",fieldPath=".contentType",reason=FieldValueForbidden
 type Response struct {
 	// The HTTP status of a denial. Default: 429.
 	// +kubebuilder:validation:Minimum=400
@@ -146,6 +154,7 @@ type Response struct {
 	// The Content-Type of body. Default: text/plain.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^[\\w.+-]+/[\\w.+-]+( *;[ -~]*)?$')",message="must be a media type on one line, such as application/json or text/html; charset=utf-8"
 	// +optional
 	ContentType string `json:"contentType,omitempty"`
 

@@ -5,6 +5,7 @@ package v1alpha1
 // dot segments resolved, whatever their letter case or trailing slash.
 //
 // +kubebuilder:validation:MinProperties=1
+// +kubebuilder:validation:XValidation:rule="[has(self.path), has(self.pathPrefix), has(self.pathRegex)].filter(x, x).size() <= 1",message="set only one of path, pathPrefix and pathRegex; for either of two paths, write two routes"
 type Route struct {
 	// Any of these hosts. "*.example.com" matches every host below example.com.
 	// +kubebuilder:validation:MinItems=1
@@ -24,12 +25,17 @@ type Route struct {
 	// pathParam source can read: /users/{id}/posts.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^/[^?#\\s]*$')",message="must begin with / and hold no query, fragment or space, such as /users/{id}; to match a query, use when"
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^[^/]*(/(\\{\\w+\\}|[^/{}*:][^/{}*]*)?)*$')",message="a wildcard is a whole segment in braces, such as /users/{id}; for all that is below a path, use pathPrefix"
 	// +optional
 	Path string `json:"path,omitempty"`
 
 	// The first segments of the path: /foo matches /foo and /foo/bar, not /foobar.
+	// It may have {name} segments, as path may.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^/[^?#\\s]*$')",message="must begin with / and hold no query, fragment or space, such as /api; to match a query, use when"
+	// +kubebuilder:validation:XValidation:rule="self.matches(r'^[^/]*(/(\\{\\w+\\}|[^/{}*:][^/{}*]*)?)*$')",message="needs no *, since /api matches all that is below it; a wildcard is a whole segment in braces, such as /tenants/{id}"
 	// +optional
 	PathPrefix string `json:"pathPrefix,omitempty"`
 
@@ -59,12 +65,14 @@ type Route struct {
 //
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:XValidation:rule="self.matches(r'^(\\*\\.)?[\\w-]+(\\.[\\w-]+)*$')",message="must be a host name without scheme, port or path, such as api.example.com or *.example.com"
 type Host string
 
 // Method is an HTTP method in capitals.
 //
 // +kubebuilder:validation:MinLength=1
 // +kubebuilder:validation:MaxLength=24
+// +kubebuilder:validation:XValidation:rule="self.matches(r'^[A-Z][A-Z_-]*$')",message="must be one HTTP method in capitals, such as POST; for any method, remove methods"
 type Method string
 
 // Regex is an RE2 expression that must match a whole value.
@@ -75,6 +83,9 @@ type Regex string
 
 // Condition tests one source of the request, by at most one of in, notIn,
 // regex, cidrs and absent. With none of them, it holds if the source is present.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute and jwtClaim; clientIP is written clientIP: {}"
+// +kubebuilder:validation:XValidation:rule="[has(self.__in__), has(self.notIn), has(self.regex), has(self.cidrs), has(self.absent)].filter(x, x).size() <= 1",message="set only one of in, notIn, regex, cidrs and absent; to test a source twice, write two conditions"
 type Condition struct {
 	Source `json:",inline"`
 
@@ -105,6 +116,7 @@ type Condition struct {
 	CIDRs []CIDR `json:"cidrs,omitempty"`
 
 	// Holds if the request lacks the source, or its value is empty.
+	// +kubebuilder:validation:XValidation:rule="self",message="can only be true: a condition with only a source already means present"
 	// +optional
 	Absent bool `json:"absent,omitempty"`
 }
@@ -118,5 +130,6 @@ type Value string
 // CIDR is a range of IPv4 or IPv6 addresses.
 //
 // +kubebuilder:validation:MinLength=1
-// +kubebuilder:validation:MaxLength=49
+// +kubebuilder:validation:MaxLength=43
+// +kubebuilder:validation:XValidation:rule="isCIDR(self)",message="must be an address range such as 10.0.0.0/8 or 2001:db8::/32; one address is 203.0.113.5/32"
 type CIDR string

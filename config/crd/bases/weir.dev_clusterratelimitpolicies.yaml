@@ -99,6 +99,10 @@ spec:
                         maxLength: 253
                         minLength: 1
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a host name without scheme, port or path,
+                            such as api.example.com or *.example.com
+                          rule: self.matches(r'^(\*\.)?[\w-]+(\.[\w-]+)*$')
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -110,6 +114,10 @@ spec:
                         maxLength: 24
                         minLength: 1
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be one HTTP method in capitals, such as POST;
+                            for any method, remove methods
+                          rule: self.matches(r'^[A-Z][A-Z_-]*$')
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -121,12 +129,27 @@ spec:
                       maxLength: 512
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must begin with / and hold no query, fragment or
+                          space, such as /users/{id}; to match a query, use when
+                        rule: self.matches(r'^/[^?#\s]*$')
+                      - message: a wildcard is a whole segment in braces, such as
+                          /users/{id}; for all that is below a path, use pathPrefix
+                        rule: self.matches(r'^[^/]*(/(\{\w+\}|[^/{}*:][^/{}*]*)?)*$')
                     pathPrefix:
-                      description: 'The first segments of the path: /foo matches /foo
-                        and /foo/bar, not /foobar.'
+                      description: |-
+                        The first segments of the path: /foo matches /foo and /foo/bar, not /foobar.
+                        It may have {name} segments, as path may.
                       maxLength: 512
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must begin with / and hold no query, fragment or
+                          space, such as /api; to match a query, use when
+                        rule: self.matches(r'^/[^?#\s]*$')
+                      - message: needs no *, since /api matches all that is below
+                          it; a wildcard is a whole segment in braces, such as /tenants/{id}
+                        rule: self.matches(r'^[^/]*(/(\{\w+\}|[^/{}*:][^/{}*]*)?)*$')
                     pathRegex:
                       description: An RE2 expression that must match the whole path.
                       maxLength: 1024
@@ -149,6 +172,10 @@ spec:
                             description: Holds if the request lacks the source, or
                               its value is empty.
                             type: boolean
+                            x-kubernetes-validations:
+                            - message: 'can only be true: a condition with only a
+                                source already means present'
+                              rule: self
                           attribute:
                             description: |-
                               The attribute of this name: a value that the calling app or gateway
@@ -161,9 +188,13 @@ spec:
                               of these ranges, such as 10.0.0.0/8.
                             items:
                               description: CIDR is a range of IPv4 or IPv6 addresses.
-                              maxLength: 49
+                              maxLength: 43
                               minLength: 1
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be an address range such as 10.0.0.0/8
+                                  or 2001:db8::/32; one address is 203.0.113.5/32
+                                rule: isCIDR(self)
                             maxItems: 256
                             minItems: 1
                             type: array
@@ -194,6 +225,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           header:
                             description: |-
                               The request header of this name, in any letter case. The client chooses
@@ -201,6 +236,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           ignoreCase:
                             description: Makes values that differ only in letter case
                               the same.
@@ -268,11 +307,36 @@ spec:
                             minLength: 1
                             type: string
                         type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of clientIP, header, cookie, query,
+                            pathParam, attribute and jwtClaim; clientIP is written
+                            clientIP: {}'
+                          rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                            has(self.query), has(self.pathParam), has(self.attribute),
+                            has(self.jwtClaim)].exists_one(x, x)'
+                        - message: set only one of in, notIn, regex, cidrs and absent;
+                            to test a source twice, write two conditions
+                          rule: '[has(self.__in__), has(self.notIn), has(self.regex),
+                            has(self.cidrs), has(self.absent)].filter(x, x).size()
+                            <= 1'
+                        - fieldPath: .ignoreCase
+                          message: 'an address has no letter case: remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                       maxItems: 8
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: atomic
                   type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .cost
+                    message: 'an exempt route is never charged: remove cost'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.cost)'
+                  - message: set only one of path, pathPrefix and pathRegex; for either
+                      of two paths, write two routes
+                    rule: '[has(self.path), has(self.pathPrefix), has(self.pathRegex)].filter(x,
+                      x).size() <= 1'
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -335,6 +399,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           header:
                             description: |-
                               The request header of this name, in any letter case. The client chooses
@@ -342,6 +410,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           ignoreCase:
                             description: Makes values that differ only in letter case
                               the same.
@@ -379,6 +451,17 @@ spec:
                             minLength: 1
                             type: string
                         type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of clientIP, header, cookie, query,
+                            pathParam, attribute and jwtClaim; clientIP is written
+                            clientIP: {}'
+                          rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                            has(self.query), has(self.pathParam), has(self.attribute),
+                            has(self.jwtClaim)].exists_one(x, x)'
+                        - fieldPath: .ignoreCase
+                          message: 'an address has no letter case: remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                       maxItems: 4
                       minItems: 1
                       type: array
@@ -416,6 +499,10 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a name alone, without spaces, colon or value,
+                          such as X-Api-Key
+                        rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                     header:
                       description: |-
                         The request header of this name, in any letter case. The client chooses
@@ -423,6 +510,10 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a name alone, without spaces, colon or value,
+                          such as X-Api-Key
+                        rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                     ignoreCase:
                       description: Makes values that differ only in letter case the
                         same.
@@ -463,10 +554,31 @@ spec:
                       description: One counter for everyone. Write {}.
                       type: object
                   type: object
+                  x-kubernetes-validations:
+                  - message: 'set exactly one of clientIP, header, cookie, query,
+                      pathParam, attribute, jwtClaim, all and shared; clientIP is
+                      written clientIP: {}, and a combination all: [...]'
+                    rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                      has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim),
+                      has(self.all), has(self.shared)].exists_one(x, x)'
+                  - fieldPath: .ignoreCase
+                    message: 'applies to one source: move it into the sources of all,
+                      or remove it'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.ignoreCase) || !(has(self.all) || has(self.shared))'
+                  - fieldPath: .ignoreCase
+                    message: 'an address has no letter case: remove ignoreCase'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                 maxItems: 8
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'every request has the shared identity, so nothing after
+                    it is tried: put shared last'
+                  rule: self.all(i, !has(i.shared)) || (self.exists_one(i, has(i.shared))
+                    && has(self[size(self) - 1].shared))
               limits:
                 description: A request must fit every one of these limits.
                 items:
@@ -515,6 +627,10 @@ spec:
                       maxLength: 16
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a quoted decimal from 0.000000001 to 0.1,
+                          such as '0.001' for one in a thousand
+                        rule: self.matches(r'^0\.(10*|0{1,8}[1-9][0-9]*)$')
                     identity:
                       description: Replaces the policy's identity for this limit.
                       items:
@@ -562,6 +678,10 @@ spec:
                                   maxLength: 128
                                   minLength: 1
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a name alone, without spaces,
+                                      colon or value, such as X-Api-Key
+                                    rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                                 header:
                                   description: |-
                                     The request header of this name, in any letter case. The client chooses
@@ -569,6 +689,10 @@ spec:
                                   maxLength: 128
                                   minLength: 1
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a name alone, without spaces,
+                                      colon or value, such as X-Api-Key
+                                    rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                                 ignoreCase:
                                   description: Makes values that differ only in letter
                                     case the same.
@@ -606,6 +730,17 @@ spec:
                                   minLength: 1
                                   type: string
                               type: object
+                              x-kubernetes-validations:
+                              - message: 'set exactly one of clientIP, header, cookie,
+                                  query, pathParam, attribute and jwtClaim; clientIP
+                                  is written clientIP: {}'
+                                rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                                  has(self.query), has(self.pathParam), has(self.attribute),
+                                  has(self.jwtClaim)].exists_one(x, x)'
+                              - fieldPath: .ignoreCase
+                                message: 'an address has no letter case: remove ignoreCase'
+                                reason: FieldValueForbidden
+                                rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                             maxItems: 4
                             minItems: 1
                             type: array
@@ -643,6 +778,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           header:
                             description: |-
                               The request header of this name, in any letter case. The client chooses
@@ -650,6 +789,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           ignoreCase:
                             description: Makes values that differ only in letter case
                               the same.
@@ -690,22 +833,52 @@ spec:
                             description: One counter for everyone. Write {}.
                             type: object
                         type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of clientIP, header, cookie, query,
+                            pathParam, attribute, jwtClaim, all and shared; clientIP
+                            is written clientIP: {}, and a combination all: [...]'
+                          rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                            has(self.query), has(self.pathParam), has(self.attribute),
+                            has(self.jwtClaim), has(self.all), has(self.shared)].exists_one(x,
+                            x)'
+                        - fieldPath: .ignoreCase
+                          message: 'applies to one source: move it into the sources
+                            of all, or remove it'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.ignoreCase) || !(has(self.all) || has(self.shared))'
+                        - fieldPath: .ignoreCase
+                          message: 'an address has no letter case: remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                       maxItems: 8
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'every request has the shared identity, so nothing
+                          after it is tried: put shared last'
+                        rule: self.all(i, !has(i.shared)) || (self.exists_one(i, has(i.shared))
+                          && has(self[size(self) - 1].shared))
                     maxDelay:
                       description: |-
                         For TokenBucket, how long a request may wait for a token before it is
                         denied, such as 500ms. Default: it does not wait.
                       maxLength: 16
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a whole number from 1 to 999999 and one unit,
+                          such as 500ms, 90s, 10m, 36h, 7d or 2w
+                        rule: self.matches(r'^[1-9][0-9]{0,5}(ms|[smhdw]|(second|minute|hour|day|week)s?)$')
                     name:
                       description: Names the limit in answers, metrics and its counters'
                         keys.
                       maxLength: 63
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be letters, digits, dashes, dots and underscores,
+                          and begin with a letter or digit, such as per-user
+                        rule: self.matches(r'^[A-Za-z0-9][\w.-]*$')
                     overrides:
                       description: Other rates for some requests. The first whose
                         conditions hold applies.
@@ -725,6 +898,12 @@ spec:
                             description: Replaces the limit's rate.
                             maxLength: 32
                             type: string
+                            x-kubernetes-validations:
+                            - message: 'must be COUNT/PERIOD, such as 2/s, 5/10m,
+                                100/minute or 50000/month: a whole COUNT of up to
+                                15 digits, and one of the units ms, s, m, h, d, w,
+                                second, minute, hour, day, week and month'
+                              rule: self.matches(r'^(0|[1-9][0-9]{0,14})/([1-9][0-9]{0,5})?(ms|[smhdw]|(second|minute|hour|day|week|month)s?)$')
                           when:
                             description: |-
                               Conditions that must all hold. A source that the request repeats must
@@ -738,6 +917,10 @@ spec:
                                   description: Holds if the request lacks the source,
                                     or its value is empty.
                                   type: boolean
+                                  x-kubernetes-validations:
+                                  - message: 'can only be true: a condition with only
+                                      a source already means present'
+                                    rule: self
                                 attribute:
                                   description: |-
                                     The attribute of this name: a value that the calling app or gateway
@@ -750,9 +933,13 @@ spec:
                                     in one of these ranges, such as 10.0.0.0/8.
                                   items:
                                     description: CIDR is a range of IPv4 or IPv6 addresses.
-                                    maxLength: 49
+                                    maxLength: 43
                                     minLength: 1
                                     type: string
+                                    x-kubernetes-validations:
+                                    - message: must be an address range such as 10.0.0.0/8
+                                        or 2001:db8::/32; one address is 203.0.113.5/32
+                                      rule: isCIDR(self)
                                   maxItems: 256
                                   minItems: 1
                                   type: array
@@ -783,6 +970,10 @@ spec:
                                   maxLength: 128
                                   minLength: 1
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a name alone, without spaces,
+                                      colon or value, such as X-Api-Key
+                                    rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                                 header:
                                   description: |-
                                     The request header of this name, in any letter case. The client chooses
@@ -790,6 +981,10 @@ spec:
                                   maxLength: 128
                                   minLength: 1
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a name alone, without spaces,
+                                      colon or value, such as X-Api-Key
+                                    rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                                 ignoreCase:
                                   description: Makes values that differ only in letter
                                     case the same.
@@ -857,6 +1052,22 @@ spec:
                                   minLength: 1
                                   type: string
                               type: object
+                              x-kubernetes-validations:
+                              - message: 'set exactly one of clientIP, header, cookie,
+                                  query, pathParam, attribute and jwtClaim; clientIP
+                                  is written clientIP: {}'
+                                rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                                  has(self.query), has(self.pathParam), has(self.attribute),
+                                  has(self.jwtClaim)].exists_one(x, x)'
+                              - message: set only one of in, notIn, regex, cidrs and
+                                  absent; to test a source twice, write two conditions
+                                rule: '[has(self.__in__), has(self.notIn), has(self.regex),
+                                  has(self.cidrs), has(self.absent)].filter(x, x).size()
+                                  <= 1'
+                              - fieldPath: .ignoreCase
+                                message: 'an address has no letter case: remove ignoreCase'
+                                reason: FieldValueForbidden
+                                rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                             maxItems: 8
                             minItems: 1
                             type: array
@@ -882,16 +1093,28 @@ spec:
                           description: The length of the first ban, such as 10m.
                           maxLength: 16
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a whole number from 1 to 999999 and one
+                              unit, such as 500ms, 90s, 10m, 36h, 7d or 2w
+                            rule: self.matches(r'^[1-9][0-9]{0,5}(ms|[smhdw]|(second|minute|hour|day|week)s?)$')
                         maxBan:
                           description: 'Each repeat doubles the ban, up to this. Default:
                             ban.'
                           maxLength: 16
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a whole number from 1 to 999999 and one
+                              unit, such as 500ms, 90s, 10m, 36h, 7d or 2w
+                            rule: self.matches(r'^[1-9][0-9]{0,5}(ms|[smhdw]|(second|minute|hour|day|week)s?)$')
                         within:
                           description: The time in which those denials must fall,
                             such as 1m.
                           maxLength: 16
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a whole number from 1 to 999999 and one
+                              unit, such as 500ms, 90s, 10m, 36h, 7d or 2w
+                            rule: self.matches(r'^[1-9][0-9]{0,5}(ms|[smhdw]|(second|minute|hour|day|week)s?)$')
                       required:
                       - after
                       - ban
@@ -907,6 +1130,12 @@ spec:
                         A COUNT of 0 denies every request.
                       maxLength: 32
                       type: string
+                      x-kubernetes-validations:
+                      - message: 'must be COUNT/PERIOD, such as 2/s, 5/10m, 100/minute
+                          or 50000/month: a whole COUNT of up to 15 digits, and one
+                          of the units ms, s, m, h, d, w, second, minute, hour, day,
+                          week and month'
+                        rule: self.matches(r'^(0|[1-9][0-9]{0,14})/([1-9][0-9]{0,5})?(ms|[smhdw]|(second|minute|hour|day|week|month)s?)$')
                     start:
                       description: |-
                         For FixedWindow, when a window begins. Clock (default): on the minute,
@@ -934,6 +1163,92 @@ spec:
                   - name
                   - rate
                   type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .capacity
+                    message: 'a window admits the COUNT of its rate: remove capacity,
+                      or use TokenBucket for bursts'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.capacity) || !(self.algorithm in [''FixedWindow'',
+                      ''SlidingWindow'', ''SlidingLog''])'
+                  - fieldPath: .overrides
+                    message: 'a window admits the COUNT of its rate: remove capacity
+                      from the overrides, or use TokenBucket for bursts'
+                    rule: '!has(self.overrides) || self.algorithm in [''TokenBucket'',
+                      ''LeakyBucket'', ''BloomFilter''] || self.overrides.all(o, !has(o.capacity))'
+                  - fieldPath: .maxDelay
+                    message: 'only TokenBucket waits for a token, and a LeakyBucket''s
+                      delay follows from its capacity: remove maxDelay, or use TokenBucket'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.maxDelay) || self.algorithm == ''TokenBucket'''
+                  - fieldPath: .start
+                    message: 'only FixedWindow has a choice of start: remove it, or
+                      use FixedWindow'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.start) || self.algorithm == ''FixedWindow'''
+                  - fieldPath: .rate
+                    message: a calendar month needs FixedWindow with start Clock,
+                      or BloomFilter; here write a fixed length, such as 30d
+                    rule: '!self.rate.contains(''month'') || self.algorithm == ''BloomFilter''
+                      || (self.algorithm == ''FixedWindow'' && (!has(self.start) ||
+                      self.start == ''Clock''))'
+                  - fieldPath: .overrides
+                    message: a calendar month needs FixedWindow with start Clock,
+                      or BloomFilter; here write a fixed length, such as 30d
+                    rule: '!has(self.overrides) || self.overrides.all(o, !o.rate.contains(''month''))
+                      || self.algorithm == ''BloomFilter'' || (self.algorithm == ''FixedWindow''
+                      && (!has(self.start) || self.start == ''Clock''))'
+                  - fieldPath: .timeZone
+                    message: 'only FixedWindow with start Clock, and BloomFilter,
+                      follow a calendar: remove timeZone'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.timeZone) || self.algorithm == ''BloomFilter''
+                      || (self.algorithm == ''FixedWindow'' && (!has(self.start) ||
+                      self.start == ''Clock''))'
+                  - fieldPath: .timeZone
+                    message: 'places the start of a day, week or month: write a period
+                      such as 1000/d, or remove timeZone'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.timeZone) || self.rate.matches(''[/0-9](d|w|days?|weeks?|months?)$'')'
+                  - fieldPath: .rate
+                    message: SlidingLog stores every request, so its COUNT is at most
+                      10000; for more, use SlidingWindow
+                    rule: self.algorithm != 'SlidingLog' || !self.rate.matches('^[1-9][0-9]{4,}/')
+                      || self.rate.startsWith('10000/')
+                  - fieldPath: .overrides
+                    message: SlidingLog stores every request, so its COUNT is at most
+                      10000; for more, use SlidingWindow
+                    rule: self.algorithm != 'SlidingLog' || !has(self.overrides) ||
+                      self.overrides.all(o, !o.rate.matches('^[1-9][0-9]{4,}/') ||
+                      o.rate.startsWith('10000/'))
+                  - fieldPath: .falsePositiveRate
+                    message: 'only BloomFilter has false positives: remove falsePositiveRate'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.falsePositiveRate) || self.algorithm == ''BloomFilter'''
+                  - fieldPath: .capacity
+                    message: 'sizes the BloomFilter: write how many identities you
+                      expect in one window, such as 100000'
+                    reason: FieldValueRequired
+                    rule: self.algorithm != 'BloomFilter' || has(self.capacity)
+                  - fieldPath: .rate
+                    message: 'a BloomFilter admits each identity once: write a COUNT
+                      of 1, such as 1/d, or use FixedWindow'
+                    rule: self.algorithm != 'BloomFilter' || self.rate.startsWith('1/')
+                  - fieldPath: .overrides
+                    message: 'a BloomFilter has one rate for everyone: use exempt
+                      routes, or FixedWindow'
+                    reason: FieldValueForbidden
+                    rule: self.algorithm != 'BloomFilter' || !has(self.overrides)
+                  - fieldPath: .penalty
+                    message: 'a BloomFilter may wrongly deny a newcomer, so it never
+                      bans: remove penalty, or use FixedWindow'
+                    reason: FieldValueForbidden
+                    rule: self.algorithm != 'BloomFilter' || !has(self.penalty)
+                  - fieldPath: .counts
+                    message: 'a BloomFilter cannot add up costs: remove counts, or
+                      use FixedWindow'
+                    reason: FieldValueForbidden
+                    rule: self.algorithm != 'BloomFilter' || !has(self.counts) ||
+                      self.counts != 'Cost'
                 maxItems: 16
                 minItems: 1
                 type: array
@@ -995,9 +1310,13 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: 'is empty: add matchLabels or matchExpressions, or remove
+                    namespaceSelector to select every namespace'
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0)
               response:
                 description: How a denial looks to the client.
-                minProperties: 1
                 properties:
                   body:
                     description: |-
@@ -1011,6 +1330,10 @@ spec:
                     maxLength: 128
                     minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a media type on one line, such as application/json
+                        or text/html; charset=utf-8
+                      rule: self.matches(r'^[\w.+-]+/[\w.+-]+( *;[ -~]*)?$')
                   hideHeaders:
                     description: Drops the X-RateLimit-* headers. Retry-After is still
                       sent.
@@ -1022,6 +1345,11 @@ spec:
                     minimum: 400
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .contentType
+                  message: 'describes body: add a body, or remove contentType'
+                  reason: FieldValueForbidden
+                  rule: '!has(self.contentType) || has(self.body)'
               routes:
                 description: |-
                   The policy applies to a request if any of these routes matches it. The
@@ -1050,6 +1378,10 @@ spec:
                         maxLength: 253
                         minLength: 1
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a host name without scheme, port or path,
+                            such as api.example.com or *.example.com
+                          rule: self.matches(r'^(\*\.)?[\w-]+(\.[\w-]+)*$')
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -1061,6 +1393,10 @@ spec:
                         maxLength: 24
                         minLength: 1
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be one HTTP method in capitals, such as POST;
+                            for any method, remove methods
+                          rule: self.matches(r'^[A-Z][A-Z_-]*$')
                       maxItems: 16
                       minItems: 1
                       type: array
@@ -1072,12 +1408,27 @@ spec:
                       maxLength: 512
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must begin with / and hold no query, fragment or
+                          space, such as /users/{id}; to match a query, use when
+                        rule: self.matches(r'^/[^?#\s]*$')
+                      - message: a wildcard is a whole segment in braces, such as
+                          /users/{id}; for all that is below a path, use pathPrefix
+                        rule: self.matches(r'^[^/]*(/(\{\w+\}|[^/{}*:][^/{}*]*)?)*$')
                     pathPrefix:
-                      description: 'The first segments of the path: /foo matches /foo
-                        and /foo/bar, not /foobar.'
+                      description: |-
+                        The first segments of the path: /foo matches /foo and /foo/bar, not /foobar.
+                        It may have {name} segments, as path may.
                       maxLength: 512
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must begin with / and hold no query, fragment or
+                          space, such as /api; to match a query, use when
+                        rule: self.matches(r'^/[^?#\s]*$')
+                      - message: needs no *, since /api matches all that is below
+                          it; a wildcard is a whole segment in braces, such as /tenants/{id}
+                        rule: self.matches(r'^[^/]*(/(\{\w+\}|[^/{}*:][^/{}*]*)?)*$')
                     pathRegex:
                       description: An RE2 expression that must match the whole path.
                       maxLength: 1024
@@ -1100,6 +1451,10 @@ spec:
                             description: Holds if the request lacks the source, or
                               its value is empty.
                             type: boolean
+                            x-kubernetes-validations:
+                            - message: 'can only be true: a condition with only a
+                                source already means present'
+                              rule: self
                           attribute:
                             description: |-
                               The attribute of this name: a value that the calling app or gateway
@@ -1112,9 +1467,13 @@ spec:
                               of these ranges, such as 10.0.0.0/8.
                             items:
                               description: CIDR is a range of IPv4 or IPv6 addresses.
-                              maxLength: 49
+                              maxLength: 43
                               minLength: 1
                               type: string
+                              x-kubernetes-validations:
+                              - message: must be an address range such as 10.0.0.0/8
+                                  or 2001:db8::/32; one address is 203.0.113.5/32
+                                rule: isCIDR(self)
                             maxItems: 256
                             minItems: 1
                             type: array
@@ -1145,6 +1504,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           header:
                             description: |-
                               The request header of this name, in any letter case. The client chooses
@@ -1152,6 +1515,10 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be a name alone, without spaces, colon
+                                or value, such as X-Api-Key
+                              rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
                           ignoreCase:
                             description: Makes values that differ only in letter case
                               the same.
@@ -1219,11 +1586,32 @@ spec:
                             minLength: 1
                             type: string
                         type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of clientIP, header, cookie, query,
+                            pathParam, attribute and jwtClaim; clientIP is written
+                            clientIP: {}'
+                          rule: '[has(self.clientIP), has(self.header), has(self.cookie),
+                            has(self.query), has(self.pathParam), has(self.attribute),
+                            has(self.jwtClaim)].exists_one(x, x)'
+                        - message: set only one of in, notIn, regex, cidrs and absent;
+                            to test a source twice, write two conditions
+                          rule: '[has(self.__in__), has(self.notIn), has(self.regex),
+                            has(self.cidrs), has(self.absent)].filter(x, x).size()
+                            <= 1'
+                        - fieldPath: .ignoreCase
+                          message: 'an address has no letter case: remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.clientIP) || !has(self.ignoreCase)'
                       maxItems: 8
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: atomic
                   type: object
+                  x-kubernetes-validations:
+                  - message: set only one of path, pathPrefix and pathRegex; for either
+                      of two paths, write two routes
+                    rule: '[has(self.path), has(self.pathPrefix), has(self.pathRegex)].filter(x,
+                      x).size() <= 1'
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -1241,6 +1629,32 @@ spec:
             required:
             - limits
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .whenNoIdentity
+              message: 'needs an identity: add one, or remove whenNoIdentity'
+              reason: FieldValueForbidden
+              rule: '!has(self.whenNoIdentity) || has(self.identity) || self.limits.exists(l,
+                has(l.identity))'
+            - fieldPath: .limits
+              message: 'a limit with whenNoIdentity needs an identity: add one to
+                the limit or the policy, or remove whenNoIdentity'
+              rule: has(self.identity) || self.limits.all(l, !has(l.whenNoIdentity)
+                || has(l.identity))
+            - fieldPath: .limits
+              message: 'a limit with a penalty needs someone to ban: add an identity
+                other than shared to the limit or the policy'
+              rule: 'self.limits.all(l, !has(l.penalty) || (has(l.identity) ? l.identity.exists(i,
+                !has(i.shared)) : has(self.identity) && self.identity.exists(i, !has(i.shared))))'
+            - fieldPath: .limits
+              message: 'a BloomFilter admits each identity once: add an identity other
+                than shared to the limit or the policy'
+              rule: 'self.limits.all(l, l.algorithm != ''BloomFilter'' || (has(l.identity)
+                ? l.identity.exists(i, !has(i.shared)) : has(self.identity) && self.identity.exists(i,
+                !has(i.shared))))'
+            - fieldPath: .limits
+              message: 'a limit with perRoute needs routes: add spec.routes, or remove
+                perRoute'
+              rule: has(self.routes) || self.limits.all(l, !has(l.perRoute) || !l.perRoute)
           status:
             default:
               observedGeneration: -1
