@@ -1,0 +1,192 @@
+// Package manifest turns YAML and JSON files into rule sets, with the verdicts
+// that a cluster would give: the API server's, by running the embedded CRDs
+// through its validators, and the controller's, by assembling the sets.
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/ruleset"
+)
+
+// Result is what some files hold.
+type Result struct {
+	// Sets has one set for each namespace, by name: those that are declared,
+	// those that hold a policy, and the default one. It is nil if there is any problem.
+	Sets []*ruleset.Set
+	// Files, Policies and Skipped count the files, the policies in them, valid or not, and the documents of other kinds.
+	Files, Policies, Skipped int
+}
+
+// Load is Read and then Parse.
+func Load(paths []string, stdin io.Reader, defaultNamespace string) (Result, error) {
+	return Read(paths, stdin).Parse(defaultNamespace)
+}
+
+// Parse judges everything in the tree. A RateLimitPolicy that names no namespace
+// is in defaultNamespace, or else in "default". The error is Problems, and has all of them.
+func (t *Tree) Parse(defaultNamespace string) (Result, error) {
+	p := parser{
+		defaultNamespace: cmp.Or(defaultNamespace, metav1.NamespaceDefault),
+		defined:          map[objectKey]*object{},
+		problems:         slices.Clone(t.Problems),
+	}
+	for _, file := range t.Files {
+		for doc, err := range documents(file.Data) {
+			if err != nil {
+				p.problems = append(p.problems, doc.syntaxProblem(file.Name, err))
+				continue
+			}
+			p.add(file.Name, doc, "")
+		}
+	}
+	sets := p.assemble()
+	for _, o := range p.objects {
+		p.problems = append(p.problems, o.problems...)
+	}
+
+	result := Result{Files: len(t.Files), Policies: p.policies, Skipped: p.skipped}
+	if len(p.problems) > 0 {
+		slices.SortFunc(p.problems, func(a, b Problem) int {
+			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field), cmp.Compare(a.Message, b.Message))
+		})
+		return result, p.problems
+	}
+	result.Sets = sets
+	return result, nil
+}
+
+type objectKey struct{ kind, namespace, name string }
+
+type parser struct {
+	defaultNamespace  string
+	objects           []*object
+	defined           map[objectKey]*object
+	problems          Problems
+	policies, skipped int
+}
+
+// add takes in a document or a list's item. The items of a NamespaceList, say, need not state their kind.
+func (p *parser) add(file string, doc document, itemKind string) {
+	content, _ := doc.value.(map[string]any)
+	apiVersion, _ := content["apiVersion"].(string)
+	kind, _ := content["kind"].(string)
+	kind = cmp.Or(kind, itemKind)
+	array, isArray := doc.value.([]any)
+	items, hasItems := content["items"].([]any)
+
+	switch {
+	case doc.value == nil:
+	case isArray && slices.ContainsFunc(array, isWeirValue):
+		_, line := doc.find("")
+		p.problems = append(p.problems, Problem{File: file, Line: line,
+			Message: "kubectl does not take a bare array of policies: put --- between them, or make them the items of a List"})
+	case strings.HasSuffix(kind, "List") && (hasItems || content["items"] == nil):
+		for i, item := range items {
+			node, _ := doc.find(fmt.Sprintf("items[%d]", i))
+			p.add(file, document{value: item, syntax: node, offset: doc.offset}, strings.TrimSuffix(kind, "List"))
+		}
+	case isWeir(apiVersion, kind), kind == namespaceKind && !strings.Contains(apiVersion, "/"):
+		o := &object{document: doc, file: file, kind: kind}
+		o.check(content, p.defaultNamespace)
+		o.value = nil
+		p.define(o)
+	default:
+		p.skipped++
+	}
+}
+
+// isWeir is true for a policy, and for a near miss, which must not pass for
+// another kind and be skipped. Other projects have a RateLimitPolicy too.
+func isWeir(apiVersion, kind string) bool {
+	group, _, hasGroup := strings.Cut(strings.ToLower(apiVersion), "/")
+	return group == v1alpha1.GroupVersion.Group || (schemas[kind] != nil && (!hasGroup || strings.Contains(group, "weir")))
+}
+
+func isWeirValue(value any) bool {
+	content, _ := value.(map[string]any)
+	return content["apiVersion"] == v1alpha1.GroupVersion.String()
+}
+
+func (p *parser) define(o *object) {
+	p.objects = append(p.objects, o)
+	if o.kind != namespaceKind {
+		p.policies++
+	}
+	key := objectKey{o.kind, o.meta.Namespace, o.meta.Name}
+	switch first := p.defined[key]; {
+	case o.meta.Name == "":
+	case first == nil:
+		p.defined[key] = o
+	case o.kind == namespaceKind && maps.Equal(o.meta.Labels, first.meta.Labels) && maps.Equal(o.meta.Annotations, first.meta.Annotations):
+		// Files that are meant to stand alone often begin with the same Namespace.
+	default:
+		o.report("metadata.name", fmt.Sprintf("Duplicate value: %q: already defined at %s", o.meta.Name, first.problem("metadata.name", "").place()))
+	}
+}
+
+// assemble builds each namespace's set, and reports what the controller would refuse.
+// It includes the policies that have problems already, so that one run finds them all.
+func (p *parser) assemble() []*ruleset.Set {
+	inputs := map[string]*ruleset.Input{}
+	input := func(namespace string) *ruleset.Input {
+		if inputs[namespace] == nil {
+			inputs[namespace] = &ruleset.Input{Namespace: metav1.ObjectMeta{Name: namespace}}
+		}
+		return inputs[namespace]
+	}
+	input(p.defaultNamespace)
+	var cluster []v1alpha1.ClusterRateLimitPolicy
+	for _, o := range p.objects {
+		switch {
+		case p.defined[objectKey{o.kind, o.meta.Namespace, o.meta.Name}] != o:
+		case o.kind == namespaceKind:
+			input(o.meta.Name).Namespace = o.meta
+		case o.spec == nil:
+		case o.kind == v1alpha1.ClusterRateLimitPolicyKind:
+			cluster = append(cluster, v1alpha1.ClusterRateLimitPolicy{ObjectMeta: o.meta, Spec: *o.spec})
+		default:
+			in := input(o.meta.Namespace)
+			in.Policies = append(in.Policies, v1alpha1.RateLimitPolicy{ObjectMeta: o.meta, Spec: o.spec.RateLimitPolicySpec})
+		}
+	}
+
+	var sets []*ruleset.Set
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+		in := inputs[name]
+		in.ClusterPolicies = cluster
+		// The API server gives every Namespace this label, and selectors rely on it.
+		metav1.SetMetaDataLabel(&in.Namespace, "kubernetes.io/metadata.name", name)
+		assembly := ruleset.Assemble(*in)
+		sets = append(sets, assembly.Set)
+
+		p.refuse(objectKey{namespaceKind, "", name}, assembly.HostErrors)
+		for _, outcome := range assembly.Outcomes {
+			switch {
+			case outcome.Refusal == nil:
+			case outcome.Cluster:
+				p.refuse(objectKey{v1alpha1.ClusterRateLimitPolicyKind, "", outcome.Name}, outcome.Refusal.Errors)
+			default:
+				p.refuse(objectKey{v1alpha1.RateLimitPolicyKind, name, outcome.Name}, outcome.Refusal.Errors)
+			}
+		}
+	}
+	return sets
+}
+
+// refuse reports the errors that are news. The API server's rules overlap the
+// controller's, and a cluster policy is judged again in every namespace.
+func (p *parser) refuse(key objectKey, errs field.ErrorList) {
+	if o := p.defined[key]; o != nil {
+		o.reportAll(slices.DeleteFunc(errs, func(err *field.Error) bool { return o.faulted(err.Field) }))
+	}
+}

@@ -1,0 +1,58 @@
+package manifest
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Problem is one reason to refuse the input. It has as many of its fields as are known.
+type Problem struct {
+	File      string `json:"file"`
+	Line      int    `json:"line,omitempty"`
+	Kind      string `json:"kind,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Field     string `json:"field,omitempty"`
+	Message   string `json:"message"`
+}
+
+// String returns one line, of the form "FILE:LINE: KIND NAMESPACE/NAME: FIELD: MESSAGE".
+func (p Problem) String() string {
+	parts := []string{p.place()}
+	if p.Kind != "" {
+		name := p.Name
+		if p.Namespace != "" {
+			name = p.Namespace + "/" + name
+		}
+		parts = append(parts, strings.TrimSpace(p.Kind+" "+name))
+	}
+	if p.Field != "" {
+		parts = append(parts, p.Field)
+	}
+	// Names and keys are the file's own text, and must not break the line or drive a terminal.
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.Join(append(parts, p.Message), ": "))
+}
+
+func (p Problem) place() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return p.File + ":" + strconv.Itoa(p.Line)
+}
+
+// Problems is an error with a line for each Problem.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.String()
+	}
+	return strings.Join(lines, "\n")
+}
