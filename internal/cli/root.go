@@ -21,11 +21,7 @@ func Main() int {
 	// A second signal ends a slow shutdown.
 	context.AfterFunc(ctx, stop)
 
-	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "weir:", err)
-		return 1
-	}
-	return 0
+	return execute(ctx, newRoot())
 }
 
 func newRoot() *cobra.Command {
@@ -39,6 +35,7 @@ func newRoot() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) },
 	}
 	root.AddCommand(newControllerCommand())
+	root.AddCommand(newValidate())
 	return root
 }
 

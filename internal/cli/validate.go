@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir-dev/weir/internal/manifest"
+)
+
+func newValidate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate PATH...",
+		Short: "Check policies without a cluster",
+		Long: `Check policies without a cluster, by the rules of the API server and the controller.
+
+A PATH is a file, a folder whose .yaml, .yml and .json files are read at any
+depth, or - for standard input. Namespaces are checked too, and other kinds are
+skipped. The paths are judged together, as one cluster's policies.
+
+Exits with 0 if all is valid, 1 if not, and 2 if the command line is wrong.`,
+		Example: `  weir validate policies/
+  kustomize build overlays/prod | weir validate -
+  kubectl get wrl,cwrl --all-namespaces -o yaml | weir validate - -o json`,
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return errors.New("name a file, a folder, or - for standard input")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt),
+	}
+	namespace := cmd.Flags().StringP("namespace", "n", "default", "the namespace of policies that name none")
+	output := addOutputFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		result, err := manifest.Load(paths, cmd.InOrStdin(), *namespace)
+		v := validation{Valid: err == nil, Files: result.Files, Policies: result.Policies, Skipped: result.Skipped, Problems: manifest.Problems{}}
+		if err != nil && !errors.As(err, &v.Problems) {
+			return err
+		}
+		if err := output.write(cmd.OutOrStdout(), v); err != nil || v.Valid {
+			return err
+		}
+		return errReported
+	}
+	return cmd
+}
+
+type validation struct {
+	Valid    bool              `json:"valid"`
+	Files    int               `json:"files"`
+	Policies int               `json:"policies"`
+	Skipped  int               `json:"skipped"`
+	Problems manifest.Problems `json:"problems"`
+}
+
+func (v validation) writeText(w io.Writer) {
+	for _, problem := range v.Problems {
+		fmt.Fprintln(w, problem)
+	}
+	fmt.Fprintf(w, "%s in %s: %s", counted(v.Policies, "policy", "policies"), counted(v.Files, "file", "files"), counted(len(v.Problems), "problem", "problems"))
+	if v.Skipped > 0 {
+		fmt.Fprintf(w, " (skipped %s)", counted(v.Skipped, "document of another kind", "documents of other kinds"))
+	}
+	fmt.Fprintln(w)
+}
+
+func counted(n int, one, many string) string {
+	switch n {
+	case 0:
+		return "no " + many
+	case 1:
+		return "1 " + one
+	default:
+		return fmt.Sprint(n, " ", many)
+	}
+}
