@@ -1,0 +1,35 @@
+// Package frontend serves an Enforcer on the network. It holds the servers,
+// with their limits on input and their way of stopping. Each protocol has a
+// package below it, which only translates to Request and from Decision.
+package frontend
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+// The limits that all the servers share.
+const (
+	// MaxHeaderBytes is above what nginx and Envoy let through by default.
+	MaxHeaderBytes = 64 << 10
+	// MaxHold is how long a call may be held when its caller's timeout is
+	// unknown or harmless. It is inside Traefik's fixed 30 seconds.
+	MaxHold = 20 * time.Second
+
+	// readTimeout is for a handshake, for headers, and for the body of a call.
+	readTimeout = 5 * time.Second
+	// idleTimeout outlasts the gateways' own, so that they close first and never send into a closing connection.
+	idleTimeout = 5 * time.Minute
+)
+
+// Server is one listener's server. To stop without failing a call: Drain,
+// give the callers time to move to another replica, then Shutdown.
+type Server interface {
+	// Serve returns nil after Shutdown.
+	Serve(net.Listener) error
+	// Drain asks callers to go elsewhere, and goes on serving.
+	Drain()
+	// Shutdown stops accepting, and waits for calls in progress until ctx ends.
+	Shutdown(ctx context.Context) error
+}

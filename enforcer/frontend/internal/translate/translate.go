@@ -1,0 +1,45 @@
+// Package translate holds what the front ends share in turning a call into a Request.
+package translate
+
+import (
+	"net/netip"
+	"sync"
+
+	"github.com/weir-dev/weir/enforcer"
+)
+
+// maxPooledFields keeps one outsize request from pinning its memory in the pool.
+const maxPooledFields = 256
+
+var requests = sync.Pool{New: func() any { return new(enforcer.Request) }}
+
+// NewRequest returns an empty Request whose slices may have room to spare.
+func NewRequest() *enforcer.Request {
+	return requests.Get().(*enforcer.Request)
+}
+
+// Release ends the use of a Request from NewRequest.
+func Release(r *enforcer.Request) {
+	if cap(r.Headers)+cap(r.Attributes) > maxPooledFields {
+		return
+	}
+	clear(r.Headers)
+	clear(r.Attributes)
+	*r = enforcer.Request{Headers: r.Headers[:0], Attributes: r.Attributes[:0]}
+	requests.Put(r)
+}
+
+// Peer parses the address that a gateway reports, with or without a port.
+// Anything else, such as a Unix socket, is an absent address.
+func Peer(text string) netip.Addr {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr
+	}
+	addrPort, _ := netip.ParseAddrPort(text)
+	return addrPort.Addr()
+}
+
+// BadRequest is the refusal of a call that could not be translated.
+func BadRequest(err error) enforcer.Decision {
+	return enforcer.Decision{Reason: enforcer.BadRequest, Message: err.Error()}
+}

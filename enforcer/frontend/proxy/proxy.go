@@ -1,0 +1,150 @@
+// Package proxy is the front end for a sidecar: the middleware before a
+// reverse proxy. Streamed bodies, server-sent events, WebSockets and gRPC pass through.
+package proxy
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/frontend/internal/translate"
+	"github.com/weir-dev/weir/enforcer/frontend/middleware"
+)
+
+// Options configure a Proxy. Only Upstream is required.
+type Options struct {
+	// Upstream is the app: http://HOST[:PORT] or https://HOST[:PORT].
+	Upstream string
+	// Namespace names the namespace whose policies apply. If it is empty, the host chooses.
+	Namespace string
+	// TrustedProxies are the peers whose forwarding headers reach the app.
+	TrustedProxies []netip.Prefix
+	Logger         *slog.Logger
+}
+
+// Proxy is an http.Handler that forwards the requests that an Enforcer allows.
+type Proxy struct {
+	limited  http.Handler
+	upstream *url.URL
+	trusted  []netip.Prefix
+	// gRPC needs HTTP/2 even in the clear, where nothing negotiates it.
+	web, grpc *http.Transport
+	logger    *slog.Logger
+	logLimit  rate.Sometimes
+}
+
+// New returns a Proxy, or an error if the upstream is not a URL that it can use.
+func New(e *enforcer.Enforcer, options Options) (*Proxy, error) {
+	upstream, err := url.Parse(options.Upstream)
+	if err != nil || (upstream.Scheme != "http" && upstream.Scheme != "https") || upstream.Host == "" ||
+		strings.TrimSuffix(options.Upstream, "/") != upstream.Scheme+"://"+upstream.Host {
+		return nil, fmt.Errorf("upstream %q: want http://HOST[:PORT] or https://HOST[:PORT]", options.Upstream)
+	}
+	p := &Proxy{
+		upstream: upstream,
+		trusted:  options.TrustedProxies,
+		web:      newTransport(),
+		grpc:     newTransport(),
+		logger:   cmp.Or(options.Logger, slog.Default()),
+		logLimit: rate.Sometimes{Interval: time.Second},
+	}
+	p.web.Protocols.SetHTTP1(true)
+	p.grpc.Protocols.SetUnencryptedHTTP2(true)
+	web, grpc := p.reverseProxy(p.web), p.reverseProxy(p.grpc)
+	limit := middleware.New(e, middleware.Options{Namespace: options.Namespace})
+	p.limited = limit(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if middleware.IsGRPC(r) {
+			grpc.ServeHTTP(w, r)
+		} else {
+			web.ServeHTTP(w, r)
+		}
+	}))
+	return p, nil
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.limited.ServeHTTP(w, r) }
+
+// Close closes the idle connections to the upstream.
+func (p *Proxy) Close() {
+	p.web.CloseIdleConnections()
+	p.grpc.CloseIdleConnections()
+}
+
+func newTransport() *http.Transport {
+	t := &http.Transport{
+		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout:   10 * time.Second,
+		ExpectContinueTimeout: time.Second,
+		MaxIdleConnsPerHost:   1024,
+		IdleConnTimeout:       90 * time.Second,
+		DisableCompression:    true,
+		Protocols:             new(http.Protocols),
+	}
+	t.Protocols.SetHTTP2(true)
+	return t
+}
+
+func (p *Proxy) reverseProxy(transport *http.Transport) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite:      p.rewrite,
+		Transport:    transport,
+		BufferPool:   new(bufferPool),
+		ErrorHandler: p.fail,
+		ErrorLog:     slog.NewLogLogger(p.logger.Handler(), slog.LevelDebug),
+	}
+}
+
+func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+	out := r.Out.URL
+	out.Scheme, out.Host, out.RawQuery = p.upstream.Scheme, p.upstream.Host, r.In.URL.RawQuery
+	// An opaque URL is written as it stands, unless it looks like //HOST.
+	if path, _, _ := strings.Cut(middleware.Target(r.In), "?"); !strings.HasPrefix(path, "//") {
+		out.Opaque = path
+	}
+
+	peer := translate.Peer(r.In.RemoteAddr).Unmap()
+	if !slices.ContainsFunc(p.trusted, func(network netip.Prefix) bool { return network.Contains(peer) }) {
+		r.SetXForwarded()
+		return
+	}
+	r.Out.Header["X-Forwarded-For"] = r.In.Header["X-Forwarded-For"]
+	r.SetXForwarded()
+	for _, name := range []string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values := r.In.Header[name]; values != nil {
+			r.Out.Header[name] = values
+		}
+	}
+}
+
+func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() == nil {
+		p.logLimit.Do(func() { p.logger.Warn("the upstream failed", "upstream", p.upstream.Host, "error", err) })
+	}
+	w.WriteHeader(http.StatusBadGateway)
+}
+
+// bufferPool spares each response a fresh copy buffer.
+type bufferPool struct{ pool sync.Pool }
+
+type buffer = [32 << 10]byte
+
+func (p *bufferPool) Get() []byte {
+	if b, ok := p.pool.Get().(*buffer); ok {
+		return b[:]
+	}
+	return new(buffer)[:]
+}
+
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*buffer)(b)) }
