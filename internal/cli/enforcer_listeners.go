@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/frontend"
+	"github.com/weir-dev/weir/enforcer/frontend/proxy"
+	"github.com/weir-dev/weir/internal/servertls"
+)
+
+// shutdownTimeout outlasts a held call, and with podDrainDelay fits a pod's default grace of 30 seconds.
+const shutdownTimeout = frontend.MaxHold + 2*time.Second
+
+// listener is a server and its address, from the flag --NAME-addr.
+type listener struct {
+	name, addr string
+	server     frontend.Server
+}
+
+// listeners returns those that need the rule sets.
+func (f *enforcerFlags) listeners(e *enforcer.Enforcer, logger *slog.Logger) ([]listener, error) {
+	var tlsConfig *tls.Config
+	if f.tls.Cert != "" {
+		var err error
+		if tlsConfig, err = servertls.Load(f.tls, logger); err != nil {
+			return nil, err
+		}
+	}
+	listeners := []listener{
+		{"http", f.httpAddr, frontend.NewHTTPServer(e, frontend.HTTPOptions{AuthTimeout: f.authTimeout, TLS: tlsConfig, Logger: logger})},
+		{"grpc", f.grpcAddr, frontend.NewGRPCServer(e, tlsConfig)},
+	}
+	if f.upstream != "" {
+		p, err := proxy.New(e, proxy.Options{
+			Upstream:       f.upstream,
+			Namespace:      f.options.Namespace,
+			TrustedProxies: f.options.TrustedProxies,
+			Logger:         logger,
+		})
+		if err != nil {
+			return nil, err
+		}
+		listeners = append(listeners, listener{"proxy", f.proxyAddr, frontend.NewHandlerServer(p, logger)})
+	}
+	return listeners, nil
+}
+
+// service takes the listeners through their life.
+type service struct {
+	listeners   []listener
+	metricsAddr string
+	metrics     prometheus.Gatherer
+	drainDelay  time.Duration
+	logger      *slog.Logger
+
+	ready  atomic.Bool
+	failed chan error
+}
+
+// run serves from the moment that synced closes until ctx ends. Before it, a
+// caller's connection is refused at once, rather than left waiting.
+func (s *service) run(ctx context.Context, synced <-chan struct{}) error {
+	s.failed = make(chan error, len(s.listeners)+1)
+	probes := listener{"metrics", s.metricsAddr, frontend.NewHandlerServer(s.probes(), s.logger)}
+	defer s.shutDown(probes)
+	defer s.shutDown(s.listeners...)
+
+	if err := s.start(ctx, probes); err != nil {
+		return err
+	}
+	select {
+	case <-synced:
+	case <-ctx.Done():
+		return nil
+	case err := <-s.failed:
+		return err
+	}
+	for _, l := range s.listeners {
+		if err := s.start(ctx, l); err != nil {
+			return err
+		}
+	}
+	s.ready.Store(true)
+	s.logger.Info("ready")
+
+	select {
+	case <-ctx.Done():
+		s.drain()
+		return nil
+	case err := <-s.failed:
+		return err
+	}
+}
+
+func (s *service) start(ctx context.Context, l listener) error {
+	if l.addr == "" {
+		return nil
+	}
+	socket, err := new(net.ListenConfig).Listen(context.WithoutCancel(ctx), "tcp", l.addr)
+	if err != nil {
+		return fmt.Errorf("--%s-addr: %w", l.name, err)
+	}
+	s.logger.Info("listening", "name", l.name, "addr", socket.Addr().String())
+	go func() {
+		if err := l.server.Serve(socket); err != nil {
+			s.failed <- fmt.Errorf("the %s listener: %w", l.name, err)
+		}
+	}()
+	return nil
+}
+
+// drain sends callers away, and serves those who have not yet heard.
+func (s *service) drain() {
+	s.ready.Store(false)
+	for _, l := range s.listeners {
+		l.server.Drain()
+	}
+	s.logger.Info("draining", "delay", s.drainDelay)
+	time.Sleep(s.drainDelay)
+}
+
+func (s *service) shutDown(listeners ...listener) {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	var stopping sync.WaitGroup
+	for _, l := range listeners {
+		stopping.Go(func() {
+			if err := l.server.Shutdown(ctx); err != nil {
+				s.logger.Warn("calls were cut off", "name", l.name, "error", err)
+			}
+		})
+	}
+	stopping.Wait()
+}
+
+// probes serves health and metrics. Readiness ignores Redis: the fail modes need a ready enforcer.
+func (s *service) probes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !s.ready.Load() {
+			http.Error(w, "waiting for rule sets, or stopping", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
