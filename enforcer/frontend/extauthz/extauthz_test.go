@@ -1,0 +1,163 @@
+package extauthz
+
+import (
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/weir-dev/weir/enforcer"
+)
+
+type httpRequest = authv3.AttributeContext_HttpRequest
+
+func over(http *httpRequest) *authv3.AttributeContext {
+	return &authv3.AttributeContext{Request: &authv3.AttributeContext_Request{Http: http}}
+}
+
+func peer(address string) *authv3.AttributeContext_Peer {
+	return &authv3.AttributeContext_Peer{Address: &corev3.Address{Address: &corev3.Address_SocketAddress{
+		SocketAddress: &corev3.SocketAddress{Address: address, PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: 4711}},
+	}}}
+}
+
+func fields(pairs ...string) (list []enforcer.Field) {
+	for pair := range slices.Chunk(pairs, 2) {
+		list = append(list, enforcer.Field{Name: pair[0], Value: pair[1]})
+	}
+	return list
+}
+
+var requests = map[string]struct {
+	attributes *authv3.AttributeContext
+	want       enforcer.Request
+}{
+	"empty": {},
+	"request line": {
+		over(&httpRequest{Id: "7", Method: "POST", Host: "forum.example", Path: "/posts?a=1", Scheme: "https", Body: "text"}),
+		enforcer.Request{Method: "POST", Host: "forum.example", Path: "/posts?a=1"},
+	},
+	"a TCP connection, from its source": {
+		&authv3.AttributeContext{Source: peer("203.0.113.5"), Destination: peer("10.0.0.1")},
+		enforcer.Request{IP: netip.MustParseAddr("203.0.113.5")},
+	},
+	"a Unix socket has no address": {
+		attributes: &authv3.AttributeContext{Source: &authv3.AttributeContext_Peer{
+			Address: &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: "/run/envoy"}}},
+		}},
+	},
+	"context extensions": {
+		&authv3.AttributeContext{ContextExtensions: map[string]string{"namespace": "forum", "route": "post", "tier": "gold"}},
+		enforcer.Request{Namespace: "forum", Route: "post", Attributes: fields("tier", "gold")},
+	},
+	"joined headers come apart": {
+		over(&httpRequest{Headers: map[string]string{
+			":authority": "forum.example", ":path": "/", "authorization": "Bearer a.b.c,junk", "cookie": "a=1; b=2,c=3",
+			"user-agent": "Mozilla (KHTML, like Gecko)", "x-key": "k,, junk,",
+		}}),
+		enforcer.Request{Headers: fields(
+			"host", "forum.example", "authorization", "Bearer a.b.c", "authorization", "junk", "cookie", "a=1; b=2", "cookie", "c=3",
+			"user-agent", "Mozilla (KHTML, like Gecko)", "x-key", "k", "x-key", "junk",
+		)},
+	},
+	"raw headers stay whole": {
+		over(&httpRequest{HeaderMap: &corev3.HeaderMap{Headers: []*corev3.HeaderValue{
+			{Key: ":method", RawValue: []byte("GET")}, {Key: "x-key", RawValue: []byte("a,b")}, {Key: "x-key", RawValue: []byte("\xff")},
+		}}}),
+		enforcer.Request{Headers: fields("x-key", "a,b", "x-key", "\xff")},
+	},
+}
+
+func marshal(t testing.TB, attributes *authv3.AttributeContext) []byte {
+	t.Helper()
+	b, err := proto.MarshalOptions{Deterministic: true}.Marshal(&authv3.CheckRequest{Attributes: attributes})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func TestDecode(t *testing.T) {
+	for name, test := range requests {
+		t.Run(name, func(t *testing.T) {
+			var got enforcer.Request
+			if err := decode(marshal(t, test.attributes), &got); err != nil || !reflect.DeepEqual(got, test.want) {
+				t.Errorf("got %+v, %v\nwant %+v", got, err, test.want)
+			}
+		})
+	}
+}
+
+// FuzzDecode checks that decode accepts whatever Envoy's own types do, and reads the same request line.
+func FuzzDecode(f *testing.F) {
+	for _, test := range requests {
+		message := marshal(f, test.attributes)
+		f.Add(message)
+		f.Add(message[:len(message)/2])
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		var got enforcer.Request
+		err := decode(message, &got)
+		var parsed authv3.CheckRequest
+		if proto.Unmarshal(message, &parsed) != nil {
+			return
+		}
+		want := parsed.GetAttributes().GetRequest().GetHttp()
+		if err != nil || got.Method != want.GetMethod() || got.Host != want.GetHost() || got.Path != want.GetPath() {
+			t.Errorf("got %+v, %v\nwant %v", got, err, want)
+		}
+	})
+}
+
+func TestResponse(t *testing.T) {
+	options := func(pairs ...string) (list []*corev3.HeaderValueOption) {
+		for _, f := range fields(pairs...) {
+			list = append(list, &corev3.HeaderValueOption{Header: &corev3.HeaderValue{Key: f.Name, Value: f.Value}})
+		}
+		return list
+	}
+	denial := enforcer.Decision{Reason: enforcer.Unavailable, Message: strings.Repeat("long ", 4000), RetryAfter: time.Second}
+	contentType, body := denial.Body()
+
+	for name, test := range map[string]struct {
+		decision enforcer.Decision
+		want     *authv3.CheckResponse
+	}{
+		"allowed": {
+			enforcer.Decision{Reason: enforcer.WithinLimits, Limits: []enforcer.LimitStatus{{Limit: 5, Remaining: 4, Reset: time.Minute}}},
+			&authv3.CheckResponse{
+				Status: status.New(codes.OK, "").Proto(),
+				HttpResponse: &authv3.CheckResponse_OkResponse{OkResponse: &authv3.OkHttpResponse{
+					ResponseHeadersToAdd: options("X-RateLimit-Limit", "5", "X-RateLimit-Remaining", "4", "X-RateLimit-Reset", "60"),
+				}},
+			},
+		},
+		"refused": {
+			denial,
+			&authv3.CheckResponse{
+				Status: status.New(codes.PermissionDenied, "").Proto(),
+				HttpResponse: &authv3.CheckResponse_DeniedResponse{DeniedResponse: &authv3.DeniedHttpResponse{
+					Status:  &typev3.HttpStatus{Code: typev3.StatusCode_ServiceUnavailable},
+					Headers: options("Retry-After", "1", "Content-Type", contentType),
+					Body:    string(body),
+				}},
+			},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got authv3.CheckResponse
+			if err := proto.Unmarshal(appendResponse(nil, &test.decision), &got); err != nil || !proto.Equal(&got, test.want) {
+				t.Errorf("got %.500v, %v\nwant %.500v", &got, err, test.want)
+			}
+		})
+	}
+}
