@@ -1,0 +1,68 @@
+# Envoy on :8088 asks the enforcer on :8081, by the rate limit service protocol, before it proxies to an app on :3000.
+#   envoy -c examples/envoy/ratelimit.yaml
+static_resources:
+  listeners:
+    - name: web
+      address:
+        socket_address: {address: 127.0.0.1, port_value: 8088}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: web
+                # Otherwise Envoy believes the client's X-Forwarded-For.
+                use_remote_address: true
+                route_config:
+                  virtual_hosts:
+                    - name: app
+                      domains: ["*"]
+                      routes:
+                        - match: {prefix: /}
+                          route: {cluster: app}
+                      rate_limits:
+                        # Without skip_if_absent, a request that lacks the header is not checked at all.
+                        - actions:
+                            - request_headers: {header_name: ":authority", descriptor_key: host, skip_if_absent: true}
+                            - request_headers: {header_name: ":method", descriptor_key: method}
+                            - request_headers: {header_name: ":path", descriptor_key: path, skip_if_absent: true}
+                            - request_headers: {header_name: authorization, descriptor_key: header.authorization, skip_if_absent: true}
+                            - request_headers: {header_name: cookie, descriptor_key: header.cookie, skip_if_absent: true}
+                        - actions:
+                            - remote_address: {}
+                http_filters:
+                  - name: envoy.filters.http.ratelimit
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
+                      domain: forum
+                      # The default of 20ms is shorter than the wait for Redis, so a Closed policy would fail open.
+                      timeout: 1s
+                      failure_mode_deny: false
+                      rate_limit_service:
+                        grpc_service:
+                          envoy_grpc: {cluster_name: weir}
+                        transport_api_version: V3
+                  - name: envoy.filters.http.router
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
+  clusters:
+    - name: weir
+      connect_timeout: 0.25s
+      # Past its default of 1,024 calls in flight Envoy would fail open.
+      circuit_breakers:
+        thresholds: [{max_requests: 65536, max_pending_requests: 65536}]
+      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config: {http2_protocol_options: {}}
+      load_assignment:
+        cluster_name: weir
+        endpoints:
+          - lb_endpoints:
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 8081}}}
+    - name: app
+      load_assignment:
+        cluster_name: app
+        endpoints:
+          - lb_endpoints:
+              - endpoint: {address: {socket_address: {address: 127.0.0.1, port_value: 3000}}}
