@@ -11,7 +11,8 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-const maxHandlerConnections = 8192
+// maxHandlerConnections is above the number of requests that an enforcer holds.
+const maxHandlerConnections = 16384
 
 type handlerServer struct {
 	server   http.Server

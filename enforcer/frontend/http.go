@@ -29,6 +29,8 @@ const (
 
 	// Each connection has a buffer of MaxHeaderBytes. Past this many, a new one gets 503.
 	maxHTTPConnections = 4096
+	// crowdedTimeout bounds a call while half of the connections are busy, so that delayed calls cannot take them all.
+	crowdedTimeout = 250 * time.Millisecond
 	// maxLingerBytes is above the megabyte of headers that Caddy and Traefik pass on.
 	maxLingerBytes = 4 << 20
 )
@@ -47,6 +49,7 @@ type httpServer struct {
 	tls           *tls.Config
 	check, adjust jsonapi.Handler
 	auth          forwardauth.Handler
+	inFlight      atomic.Int32
 	draining      atomic.Bool
 }
 
@@ -79,15 +82,24 @@ func NewHTTPServer(e *enforcer.Enforcer, options HTTPOptions) Server {
 }
 
 func (s *httpServer) route(call *fasthttp.RequestCtx) {
+	// call is a Context too, but Shutdown cancels it, which would fail the calls that are held.
+	ctx := context.Background()
+	defer s.inFlight.Add(-1)
+	if s.inFlight.Add(1) > maxHTTPConnections/2 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, crowdedTimeout)
+		defer cancel()
+	}
+
 	path := call.Path()
 	switch string(path) {
 	case "/v1/check":
-		s.check.Serve(call)
+		s.check.Serve(ctx, call)
 	case "/v1/adjust":
-		s.adjust.Serve(call)
+		s.adjust.Serve(ctx, call)
 	default:
 		if route, ok := strings.CutPrefix(string(path), forwardauth.Prefix); ok {
-			s.auth.Serve(call, route)
+			s.auth.Serve(ctx, call, route)
 		} else {
 			jsonapi.Refuse(&call.Response, fasthttp.StatusNotFound, "want /v1/check, /v1/adjust or "+forwardauth.Prefix+"GATEWAY")
 		}

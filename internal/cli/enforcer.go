@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -46,6 +47,7 @@ func newEnforcerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			redis.SetLogger(redisLog{logger})
 			tuneCollector(logger)
 			return runEnforcer(cmd.Context(), &f, logger)
 		},
@@ -158,4 +160,11 @@ func (f *enforcerFlags) feed(e *enforcer.Enforcer, logger *slog.Logger) (run fun
 		return nil, nil, err
 	}
 	return feed.Run, feed.Synced(), nil
+}
+
+// redisLog takes go-redis's messages. The store reports the same failures, at a bounded rate.
+type redisLog struct{ logger *slog.Logger }
+
+func (l redisLog) Printf(ctx context.Context, format string, args ...any) {
+	l.logger.DebugContext(ctx, "go-redis", "message", fmt.Sprintf(format, args...))
 }

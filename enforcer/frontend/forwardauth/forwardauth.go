@@ -56,18 +56,18 @@ type Handler struct {
 }
 
 // Serve answers one call. Route is its path after Prefix.
-func (h *Handler) Serve(call *fasthttp.RequestCtx, route string) {
+func (h *Handler) Serve(ctx context.Context, call *fasthttp.RequestCtx, route string) {
 	name, namespace, _ := strings.Cut(route, "/")
 	gateway := dialects[name]
 	if gateway == nil || strings.Contains(namespace, "/") {
 		call.Error("want "+Prefix+"{nginx,traefik,caddy}[/NAMESPACE]\n", fasthttp.StatusNotFound)
 		return
 	}
-	d := h.decide(call, gateway, namespace)
+	d := h.decide(ctx, call, gateway, namespace)
 	gateway.write(&call.Response, &d)
 }
 
-func (h *Handler) decide(call *fasthttp.RequestCtx, gateway *dialect, namespace string) enforcer.Decision {
+func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, gateway *dialect, namespace string) enforcer.Decision {
 	request := translate.NewRequest()
 	defer translate.Release(request)
 	request.Namespace = namespace
@@ -79,7 +79,7 @@ func (h *Handler) decide(call *fasthttp.RequestCtx, gateway *dialect, namespace 
 	if gateway.failsClosed {
 		timeout = h.ClosedTimeout
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), call.Time().Add(timeout))
+	ctx, cancel := context.WithDeadline(ctx, call.Time().Add(timeout))
 	defer cancel()
 	return h.Enforcer.Decide(ctx, request)
 }

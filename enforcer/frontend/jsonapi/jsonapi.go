@@ -23,7 +23,7 @@ type Handler struct {
 }
 
 // Serve answers one call.
-func (h *Handler) Serve(call *fasthttp.RequestCtx) {
+func (h *Handler) Serve(ctx context.Context, call *fasthttp.RequestCtx) {
 	if !call.IsPost() {
 		call.Response.Header.Set("Allow", fasthttp.MethodPost)
 		Refuse(&call.Response, fasthttp.StatusMethodNotAllowed, "use POST")
@@ -36,7 +36,7 @@ func (h *Handler) Serve(call *fasthttp.RequestCtx) {
 		Refuse(&call.Response, fasthttp.StatusBadRequest, err.Error())
 		return
 	}
-	ctx, cancel := context.WithDeadline(context.Background(), call.Time().Add(timeout))
+	ctx, cancel := context.WithDeadline(ctx, call.Time().Add(timeout))
 	defer cancel()
 	d := h.Decide(ctx, request)
 	write(&call.Response, &d)

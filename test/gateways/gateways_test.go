@@ -1,0 +1,247 @@
+// Package gateways tests the files in examples/ on the real programs, with only their ports changed.
+package gateways
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weir-dev/weir/internal/testenv"
+)
+
+type gateway struct {
+	// name is that of the program and of its folder in examples/.
+	name string
+	args func(dir, addr string) []string
+	// proxies is false for an app that calls the enforcer itself.
+	proxies bool
+	// headersOnAllow is whether an allowed client sees X-RateLimit-*.
+	headersOnAllow bool
+	// withoutEnforcer is the status when the enforcer is unreachable.
+	withoutEnforcer int
+}
+
+var gateways = []gateway{
+	{"nginx", func(dir, _ string) []string {
+		return []string{"-p", dir, "-e", "stderr", "-c", filepath.Join(dir, "nginx.conf"), "-g", "master_process off;"}
+	}, true, true, 200},
+	{"traefik", func(string, string) []string { return []string{"--configFile", "traefik.yaml"} }, true, false, 500},
+	{"caddy", func(string, string) []string { return []string{"run", "--config", "Caddyfile"} }, true, true, 200},
+	{"php", func(_, addr string) []string { return []string{"-S", addr, "index.php"} }, false, true, 200},
+}
+
+// paced delays a second request for longer than any gateway waits.
+const paced = `
+apiVersion: weir.dev/v1alpha1
+kind: RateLimitPolicy
+metadata: {name: paced, namespace: forum}
+spec:
+  routes: [{path: /paced}, {routeName: page, when: [{attribute: user, in: [paced]}]}]
+  limits: [{name: even, algorithm: LeakyBucket, capacity: 9, rate: 1/10m}]
+`
+
+// site is a gateway with its enforcer, Redis and app.
+type site struct {
+	t        *testing.T
+	addr     string
+	redis    *testenv.Redis
+	enforcer *testenv.Enforcer
+	app      *httptest.Server
+	// served counts the requests that reached the app.
+	served atomic.Int64
+}
+
+func (g gateway) start(t *testing.T) *site {
+	s := &site{t: t, addr: testenv.FreeAddr(t), redis: testenv.StartRedis(t)}
+	s.enforcer = testenv.StartEnforcer(t, "--redis", s.redis.URL, "--redis-timeout", "900ms",
+		"--policies", testenv.Path("examples", "policies.yaml"), "--policies", testenv.WriteFile(t, "paced.yaml", paced))
+	s.app = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.served.Add(1)
+		if r.URL.Path == "/crash" {
+			panic(http.ErrAbortHandler)
+		}
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(w, "%s %s %s", r.Method, r.RequestURI, body)
+	}))
+	t.Cleanup(s.app.Close)
+
+	ports := strings.NewReplacer(":8088", ":"+testenv.Port(s.addr), "127.0.0.1:8080", s.enforcer.HTTPAddr, "127.0.0.1:3000", s.app.Listener.Addr().String())
+	dir := t.TempDir()
+	files, err := filepath.Glob(testenv.Path("examples", g.name, "*"))
+	testenv.Must(t, err)
+	for _, file := range files {
+		content, err := os.ReadFile(file)
+		testenv.Must(t, err)
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, filepath.Base(file)), []byte(ports.Replace(string(content))), 0o600))
+	}
+	testenv.Start(t, testenv.Command{
+		Path: testenv.Program(t, g.name), Args: g.args(dir, s.addr), Dir: dir,
+		Env:   []string{"XDG_CONFIG_HOME=" + dir, "XDG_DATA_HOME=" + dir},
+		Ready: testenv.Serving("http://" + s.addr + "/"),
+	})
+	return s
+}
+
+type answer struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// send writes a request as it stands, so that it can be one that net/http would not send.
+func (s *site) send(line, body string, headers ...string) answer {
+	s.t.Helper()
+	conn, err := net.Dial("tcp", s.addr)
+	testenv.Must(s.t, err)
+	defer conn.Close()
+	testenv.Must(s.t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
+	headers = append(headers, "Host: forum.example", fmt.Sprint("Content-Length: ", len(body)))
+	// A gateway may answer, and close, before it has read an oversized request.
+	_, _ = fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n%s", line, strings.Join(headers, "\r\n"), body)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	testenv.Must(s.t, err)
+	defer response.Body.Close()
+	content, _ := io.ReadAll(response.Body)
+	return answer{response.StatusCode, response.Header, string(content)}
+}
+
+func (s *site) expect(status int, line string, headers ...string) answer {
+	s.t.Helper()
+	got := s.send(line, "", headers...)
+	if got.status != status {
+		s.t.Errorf("%s %.80q: got %d %.200s, want %d", line, headers, got.status, got.body, status)
+	}
+	return got
+}
+
+func eachGateway(t *testing.T, test func(*testing.T, gateway, *site)) {
+	for _, g := range gateways {
+		t.Run(g.name, func(t *testing.T) { test(t, g, g.start(t)) })
+	}
+}
+
+// nginx's example redirects internally on every request, so this also shows that it charges once.
+func TestLimits(t *testing.T) {
+	eachGateway(t, func(t *testing.T, g gateway, s *site) {
+		for _, remaining := range []string{"2", "1", "0"} {
+			got := s.send("POST /posts?draft=1", "text")
+			if got.status != 200 || (g.proxies && got.body != "POST /posts?draft=1 text") {
+				t.Fatalf("got %d %s", got.status, got.body)
+			}
+			if seen := got.header.Get("X-RateLimit-Remaining"); (seen == remaining) != g.headersOnAllow {
+				t.Errorf("X-RateLimit-Remaining is %q with %s left", seen, remaining)
+			}
+		}
+		got := s.expect(429, "POST /posts")
+		if wait, err := time.ParseDuration(got.header.Get("Retry-After") + "s"); err != nil || wait <= 0 || wait > time.Minute ||
+			got.header.Get("X-RateLimit-Limit") != "3" || got.header.Get("X-RateLimit-Remaining") != "0" {
+			t.Errorf("headers of a denial: %v", got.header)
+		}
+		if g.proxies && (got.header.Get("Content-Type") != "application/problem+json" || !strings.Contains(got.body, `"reason":"OverLimit"`)) {
+			t.Errorf("body of a denial: %s %s", got.header.Get("Content-Type"), got.body)
+		}
+		if got := s.expect(200, "GET /about"); len(got.header.Values("X-RateLimit-Limit")) > 0 {
+			t.Errorf("headers where no limit applies: %v", got.header)
+		}
+		if !g.proxies {
+			s.expect(200, "POST /posts", "Authorization: Basic YW5uOg==")
+		}
+	})
+}
+
+func TestClientsCannotEscape(t *testing.T) {
+	eachGateway(t, func(t *testing.T, g gateway, s *site) {
+		for range 3 {
+			s.expect(200, "GET /posts")
+		}
+		served := s.served.Load()
+		for _, header := range []string{
+			"X-Forwarded-For: 198.51.100.1", "X-Real-IP: 198.51.100.1", "Forwarded: for=198.51.100.1",
+			"X-Forwarded-Uri: /about", "X-Original-URI: /about", "X-Original-URL: http://forum.example/about",
+			"X-Forwarded-Method: PUT", "X-Original-Method: PUT", "X-Forwarded-Host: other.example", "X-Original-Host: other.example",
+			"Connection: X-Forwarded-Uri, X-Forwarded-For, X-Original-URI, X-Real-IP",
+			"Connection: Upgrade\r\nUpgrade: websocket", "X-Weir-Status: 200", "X-Name: \xff\xfe",
+		} {
+			s.expect(429, "GET /posts", header)
+		}
+		s.expect(429, "GET /posts?dryRun=true&namespace=default")
+		if !g.proxies {
+			return
+		}
+		for _, target := range []string{"/posts/", "//posts", "/a/../posts", "/%70osts", "http://forum.example/posts"} {
+			s.expect(429, "GET "+target)
+		}
+
+		// The enforcer, or the gateway, cannot read these. That must not look like an outage.
+		for _, header := range []string{
+			"X-Pad: " + strings.Repeat("a", 100<<10), "X-Pad: " + strings.Repeat("a", 900<<10), strings.Repeat("X-Pad: a\r\n", 900) + "X-Pad: a",
+			"X-Name: \x01", "X-Name: \x7f", "X-Na\xffme: a", "X-Na(me: a", "Trailer: Content-Length", "Expect: nothing", "TE: junk",
+		} {
+			if got := s.send("GET /posts", "", header); got.status < 400 {
+				t.Errorf("%.40q: got %d", header, got.status)
+			}
+		}
+		if got := s.send("POST /posts", strings.Repeat("a", 2<<20)); got.status < 400 {
+			t.Errorf("a large body: got %d", got.status)
+		}
+		if s.served.Load() != served {
+			t.Errorf("%d refused requests reached the app", s.served.Load()-served)
+		}
+	})
+}
+
+func TestDelayPastTheTimeoutIsADenial(t *testing.T) {
+	eachGateway(t, func(_ *testing.T, _ gateway, s *site) {
+		const user = "Authorization: Basic cGFjZWQ6"
+		s.expect(200, "GET /paced", user)
+		s.expect(429, "GET /paced", user)
+	})
+}
+
+func TestOutages(t *testing.T) {
+	eachGateway(t, func(t *testing.T, g gateway, s *site) {
+		s.expect(200, "POST /login")
+		s.redis.Freeze()
+		s.expect(503, "POST /login")
+		s.redis.Kill()
+		s.expect(503, "POST /login")
+		s.expect(200, "POST /posts")
+
+		// Traefik would wait 30 seconds.
+		if g.withoutEnforcer == 200 {
+			s.enforcer.Freeze()
+			s.expect(200, "POST /login")
+		}
+		s.enforcer.Kill()
+		got := s.send("POST /login?next=1", "text")
+		if got.status != g.withoutEnforcer || (g.proxies && got.status == 200 && got.body != "POST /login?next=1 text") {
+			t.Errorf("without the enforcer: got %d %s, want %d", got.status, got.body, g.withoutEnforcer)
+		}
+		s.enforcer.Restart()
+		s.expect(503, "POST /login")
+	})
+}
+
+// A recipe that fails open must not take the app's failure for the enforcer's, and send the request again.
+func TestAppFailureIsNotRetried(t *testing.T) {
+	for _, g := range gateways {
+		if g.proxies {
+			t.Run(g.name, func(t *testing.T) {
+				s := g.start(t)
+				before := s.served.Load()
+				if got := s.send("POST /crash", "text"); got.status != 502 || s.served.Load() != before+1 {
+					t.Errorf("got %d after %d attempts", got.status, s.served.Load()-before)
+				}
+			})
+		}
+	}
+}
