@@ -15,6 +15,7 @@ import (
 	"github.com/weir-dev/weir/enforcer/feed/kubefeed"
 	"github.com/weir-dev/weir/enforcer/frontend"
 	"github.com/weir-dev/weir/enforcer/store/redisstore"
+	"github.com/weir-dev/weir/internal/handoff"
 	"github.com/weir-dev/weir/internal/servertls"
 )
 
@@ -47,7 +48,7 @@ func (f *enforcerFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.policies, "policies", nil, "read policies from these `paths`, files or folders, and reload them on change")
 	flags.StringVar(&f.options.Namespace, "namespace", "", "serve this namespace alone")
 	flags.StringVar(&f.options.DefaultNamespace, "default-namespace", "default", "namespace of a request that names none and fits no host")
-	flags.StringVar(&f.kube.SystemNamespace, "system-namespace", "weir-system", "namespace where the controller publishes rule sets")
+	flags.StringVar(&f.kube.SystemNamespace, "system-namespace", handoff.DefaultSystemNamespace, "namespace where the controller publishes rule sets")
 	flags.StringVar(&f.kube.LeaseNamespace, "lease-namespace", "", "namespace of this enforcer's Lease (default: the system namespace)")
 	flags.StringVar(&f.kube.Identity, "lease-identity", "", "name of this enforcer in its Lease (default: the host name and a random suffix)")
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, ~/.kube/config, or the pod's account)")
