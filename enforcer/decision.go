@@ -64,6 +64,10 @@ type LimitStatus struct {
 	// Identity is the raw value that was counted, or empty for a shared
 	// counter. It may be a secret: keep it out of answers and logs.
 	Identity string
+	// Source, Route and Allowance are positions in the compiled policy: of the
+	// identity that was found (-1 for none), of the route that matched, and of
+	// the rate that applied (0 for the limit's own, then one for each override).
+	Source, Route, Allowance int
 	// Limit is the count of a window, or the capacity of a bucket.
 	Limit     int64
 	Remaining int64

@@ -52,6 +52,7 @@ func (c *call) status(ch *check) LimitStatus {
 	p := ch.limit.policy
 	s := LimitStatus{
 		Policy: p.name, Name: ch.limit.Name, Identity: ch.value,
+		Source: ch.identity, Route: ch.route, Allowance: ch.allowance,
 		Limit: ch.Size(), Period: ch.Period.Duration(),
 		Banned: ch.BannedUntil != 0, Hidden: p.Response.HideHeaders,
 	}
