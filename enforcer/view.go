@@ -15,7 +15,7 @@ const MaxValues = 8
 // view reads a Request, working out each part when a policy first asks for it.
 type view struct {
 	*Request
-	ctx     context.Context //nolint:containedctx // A view lasts for one call.
+	ctx     context.Context
 	options *Options
 
 	normalHost string

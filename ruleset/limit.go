@@ -131,7 +131,7 @@ func (c *compiler) allowance(at *field.Path, a Allowance, rate v1alpha1.Rate, ca
 
 func (c *compiler) zone(at *field.Path, name string) *time.Location {
 	zone, err := time.LoadLocation(name)
-	if err != nil || zone == time.Local { //nolint:gosmopolitan // "Local" would differ between machines.
+	if err != nil || zone == time.Local { // "Local" would differ between machines.
 		c.refuse(at, name, "is not a known time zone: write an IANA name such as Europe/Berlin")
 		return time.UTC
 	}

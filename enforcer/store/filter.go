@@ -19,8 +19,8 @@ type Filter struct {
 
 // NewFilter sizes a filter to hold capacity identities at a rate of false positives.
 func NewFilter(capacity int64, falsePositiveRate float64) Filter {
-	// The textbook size, and 4% more to pay for uneven blocks and a whole number of hashes.
-	bytes := math.Ceil(1.04*float64(capacity)*-math.Log(falsePositiveRate)/(math.Ln2*math.Ln2)/8) + 16
+	// The textbook size, and 1% more to pay for uneven blocks and a whole number of hashes.
+	bytes := math.Ceil(1.01*float64(capacity)*-math.Log(falsePositiveRate)/(math.Ln2*math.Ln2)/8) + 16
 	blocks := math.Ceil(bytes / blockBytes)
 	return Filter{
 		Blocks:    int64(blocks),

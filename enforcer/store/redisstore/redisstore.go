@@ -36,7 +36,7 @@ type Store struct {
 	lanes sync.Map
 	stats stats
 
-	ctx        context.Context //nolint:containedctx // The life of the goroutines below.
+	ctx        context.Context
 	stop       context.CancelFunc
 	goroutines sync.WaitGroup
 }

@@ -1,0 +1,88 @@
+package storetest
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/weir-dev/weir/enforcer/store"
+	"github.com/weir-dev/weir/enforcer/store/memstore"
+)
+
+// Differential holds a store equal to the one in memory, state for state, over
+// random operations, edits of the limits, and steps of the clock.
+func Differential(t *testing.T, s store.Store) {
+	for algorithm, name := range Algorithms {
+		t.Run(name, func(t *testing.T) {
+			checkSeeded(t, func(t *rapid.T) { agreesWithMemory(t, s, algorithm) })
+		})
+	}
+}
+
+func agreesWithMemory(t *rapid.T, s store.Store, algorithm store.Algorithm) {
+	period := rapid.SampledFrom([]store.Micros{Hour, 7*Hour + 1000, 365 * store.Day}).Draw(t, "period")
+	first := NewCounter(t, s, algorithm, 1, period)
+	second := first.Beside(rapid.SampledFrom(counting).Draw(t, "second"), 20, Hour)
+	first.FailsOpen = rapid.Bool().Draw(t, "failsOpen")
+	if algorithm != store.BloomFilter && rapid.Bool().Draw(t, "penalty") {
+		first.Penalty = &store.Penalty{After: rapid.Int64Range(1, 3).Draw(t, "after"), Within: 30 * Minute, Ban: 10 * Minute, MaxBan: 35 * Minute}
+	}
+	model := *first
+	model.store = memstore.New(0)
+
+	ops := []store.Op{store.Take, store.Take, store.Take, store.Take, store.Peek, store.Refuse}
+	amounts := rapid.Int64Range(0, 6)
+	if algorithm != store.BloomFilter {
+		ops = append(ops, store.Adjust, store.Adjust, store.Grant, store.Undo, store.Undo, store.Reset)
+		if rapid.IntRange(0, 3).Draw(t, "scale") == 0 {
+			amounts = rapid.Int64Range(0, 999_999_999_999_999)
+		}
+	}
+
+	var now store.Micros
+	var lastTake []store.Charge
+	for step := range 30 {
+		if now += drawPause(t); rapid.IntRange(0, 9).Draw(t, "back") == 0 {
+			now -= 2 * drawPause(t)
+		}
+		if algorithm != store.BloomFilter && (step == 0 || rapid.IntRange(0, 9).Draw(t, "edit") == 0) {
+			drawLimit(t, first, amounts)
+		}
+		op, cost := rapid.SampledFrom(ops).Draw(t, "op"), amounts.Draw(t, "cost")
+		if op == store.Adjust && rapid.Bool().Draw(t, "refund") {
+			cost = -cost
+		}
+		charges := []store.Charge{first.Charge(now, cost)}
+		if algorithm == store.BloomFilter {
+			charges[0].Cost, charges[0].Bits = 1, rapid.SliceOfN(rapid.Uint16Range(0, 255), 1, 3).Draw(t, "bits")
+		}
+		if rapid.Bool().Draw(t, "two") {
+			charges = append(charges, second.Charge(now, 3))
+		}
+		if op == store.Undo {
+			if charges, lastTake = lastTake, nil; charges == nil {
+				continue
+			}
+		}
+
+		want, got := model.Run(op, now, slices.Clone(charges)...), first.Run(op, now, charges...)
+		for i := range got {
+			equal(t, "result", got[i].Result, want[i].Result)
+		}
+		if txn := (store.Txn{Charges: got}); op == store.Take && !txn.Denied() {
+			lastTake = got
+		}
+	}
+}
+
+func drawLimit(t *rapid.T, c *Counter, amounts *rapid.Generator[int64]) {
+	c.SetCount(amounts.Draw(t, "count"))
+	switch c.Algorithm {
+	case store.SlidingLog:
+		c.Count = min(c.Count, store.MaxLogEntries)
+	case store.TokenBucket, store.LeakyBucket:
+		c.Capacity = amounts.Draw(t, "capacity")
+		c.MaxDelay = rapid.SampledFrom([]store.Micros{0, 20 * Minute, store.MaxLifetime}).Draw(t, "maxDelay")
+	}
+}
