@@ -1,0 +1,177 @@
+// Package samples_test holds each sample to what its comments promise.
+package samples_test
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/internal/manifest"
+	"github.com/weir-dev/weir/internal/testenv"
+	"github.com/weir-dev/weir/internal/testenv/kubeenv"
+)
+
+var stories = map[string]func(*story){
+	"posting.yaml": func(s *story) {
+		s.send("POST /posts ip=1", 3, 200).send("POST /posts ip=1", 1, 429).send("POST /posts ip=2", 1, 200).send("GET /posts ip=1", 1, 200)
+		s.wait(10*time.Second).send("POST /posts ip=1", 1, 200).send("POST /posts ip=1", 1, 429)
+	},
+	"login.yaml": func(s *story) {
+		s.send("POST /login ip=1 account=ann", 10, 200).send("POST /login ip=1 account=ann", 5, 429)
+		s.wait(2*time.Minute).send("POST /login ip=1 account=bob", 1, 429)
+		s.check("the address is banned", s.last.Reason == enforcer.Banned && s.last.Tightest() == nil)
+		s.send("POST /login ip=2 account=ANN", 10, 200).send("POST /login ip=3 account=ann", 1, 429).send("POST /login ip=3 account=bob", 1, 200)
+		s.wait(8*time.Minute).send("POST /login ip=1 account=bob", 1, 200)
+
+		s.send("POST /sms/send ip=1", 1, 403)
+		for range 5 {
+			s.send("POST /sms/send ip=1 phone=1", 1, 200).send("POST /sms/send ip=1 phone=1", 1, 429).wait(time.Minute)
+		}
+		s.send("POST /sms/send ip=1 phone=1", 1, 429)
+		for i := range 15 {
+			s.send("POST /sms/send ip=2 phone=2"+strconv.Itoa(i), 1, 200)
+		}
+		s.send("POST /sms/send ip=3 phone=3", 4, 429)
+		s.check("the network is banned", s.last.Reason == enforcer.Banned)
+	},
+	"reads-and-writes.yaml": func(s *story) {
+		s.send("DELETE /catalog/1 user=ann", 5, 200).send("PUT /catalog/1 user=ann", 1, 429)
+		s.send("GET /catalog/search user=ann", 19, 200).send("GET /catalog/1 user=ann", 10, 200).send("GET /catalog/1 user=ann", 1, 429)
+		s.send("GET /catalog/healthz user=ann", 1, 200)
+	},
+	"plans.yaml": func(s *story) {
+		s.send("GET /api ip=1 token=ann:free", 10, 200).send("GET /api ip=1 token=ann:free", 1, 429)
+		s.send("GET /api ip=1 token=bob:pro", 100, 200).send("GET /api ip=1 token=bob:pro", 1, 429)
+		s.send("GET /api ip=1", 10, 200).send("GET /api ip=1", 1, 429)
+		for range 99 {
+			s.wait(10*time.Second).send("GET /api token=ann:free", 10, 200)
+		}
+		s.wait(time.Hour).send("GET /api token=ann:free", 1, 429).send("GET /api token=ann:pro", 1, 200)
+		s.check("an upgrade keeps the usage", s.last.Limits[1].Remaining == 1000000-1001)
+	},
+	"layered.yaml": func(s *story) {
+		s.send("GET /app ip=1 tenant=t user=a", 60, 200).send("GET /app ip=1 tenant=t user=a", 300, 429)
+		s.send("GET /app ip=1 tenant=t user=b", 60, 200).send("GET /app ip=1 tenant=t user=c", 1, 429)
+		s.send("GET /app ip=2 tenant=t", 120, 200).send("GET /app ip=3 tenant=t", 60, 200).send("GET /app ip=4 tenant=t", 1, 429)
+		for i := range 7 {
+			s.send("GET /app ip=1"+strconv.Itoa(i), 100, 200)
+		}
+		s.send("GET /app ip=5", 1, 429).send("GET /app/reports ip=5", 1, 200)
+	},
+	"llm-tokens.yaml": func(s *story) {
+		s.send("POST /v1/chat/completions", 1, 403).send("POST /v1/chat/completions team=a", 1, 200)
+		s.send("POST /v1/chat/completions team=a adjust=60000", 1, 200)
+		s.send("POST /v1/chat/completions team=a", 1, 429).send("POST /v1/chat/completions team=b", 1, 200)
+		s.wait(31*time.Second).send("POST /v1/chat/completions team=a", 1, 200)
+	},
+	"coupon.yaml": func(s *story) {
+		const claim = "POST / route=claim_coupon phone="
+		s.send(claim+"1", 1, 200).send(claim+"2", 1, 200).send(claim+"1", 1, 409)
+		s.check("the day ends at midnight in Berlin", s.last.RetryAfter == 11*time.Hour)
+		s.wait(11*time.Hour).send(claim+"1", 1, 200)
+	},
+	"shadow-trial.yaml": func(s *story) {
+		s.send("GET /search ip=1", 30, 200).check("the trial allows 30", !s.last.Shadow[0].Exceeded)
+		s.send("GET /search ip=1", 1, 200).check("the trial would deny the 31st", s.last.Shadow[0].Exceeded)
+		s.send("GET /search ip=1", 69, 200).send("GET /search ip=1", 1, 429)
+	},
+	"namespace-quota.yaml": func(s *story) {
+		s.send("GET / namespace=free-a", 200, 200).send("GET / namespace=free-a", 1, 429)
+		s.send("GET / namespace=free-b", 200, 200).send("GET /", 300, 200)
+	},
+}
+
+// All the samples are applied at once, as `kubectl apply -f config/samples` does, and are enforced as the API server stored them.
+func TestSamples(t *testing.T) {
+	api := kubeenv.Start(t)
+	var stored string
+	for _, command := range []string{
+		"create namespace free-a", "create namespace free-b", "label namespace free-a free-b tier=free",
+		"apply -f .", "get namespaces,wrl,cwrl -o yaml",
+	} {
+		var err error
+		stored, err = api.Kubectl(t, "", strings.Fields(command)...)
+		testenv.Must(t, err)
+	}
+	loaded, err := manifest.Load([]string{manifest.Stdin}, strings.NewReader(stored), "")
+	testenv.Must(t, err)
+
+	files, _ := filepath.Glob("*.yaml")
+	for _, file := range files {
+		t.Run(file, func(t *testing.T) {
+			if stories[file] == nil {
+				t.Fatal("the sample has no test")
+			}
+			s := &story{t: t, now: time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)}
+			s.enforcer, err = enforcer.New(enforcer.Options{Clock: func() time.Time { return s.now }, Tokens: tokens{}, Logger: slog.New(slog.DiscardHandler)})
+			testenv.Must(t, err)
+			for _, set := range loaded.Sets {
+				testenv.Must(t, s.enforcer.Apply(set))
+			}
+			stories[file](s)
+		})
+	}
+}
+
+// tokens takes "SUB:PLAN" for a verified token.
+type tokens struct{}
+
+func (tokens) Claim(_ context.Context, token, _, name string) []string {
+	sub, plan, _ := strings.Cut(token, ":")
+	return map[string][]string{"sub": {sub}, "plan": {plan}}[name]
+}
+
+type story struct {
+	t        *testing.T
+	enforcer *enforcer.Enforcer
+	now      time.Time
+	last     enforcer.Decision
+}
+
+// send sends "METHOD PATH KEY=VALUE..." some times, and wants one status for all. Keys that are not special are attributes.
+func (s *story) send(line string, times, status int) *story {
+	s.t.Helper()
+	words, call := strings.Fields(line), s.enforcer.Decide
+	request := enforcer.Request{Method: words[0], Path: words[1]}
+	for _, word := range words[2:] {
+		switch key, value, _ := strings.Cut(word, "="); key {
+		case "ip":
+			request.IP = netip.MustParseAddr("203.0.113." + value)
+		case "namespace":
+			request.Namespace = value
+		case "route":
+			request.Route = value
+		case "token":
+			request.Headers = []enforcer.Field{{Name: "Authorization", Value: "Bearer " + value}}
+		case "adjust":
+			request.Cost, _ = strconv.ParseInt(value, 10, 64)
+			call = s.enforcer.Adjust
+		default:
+			request.Attributes = append(request.Attributes, enforcer.Field{Name: key, Value: value})
+		}
+	}
+	for i := range times {
+		if s.last = call(s.t.Context(), &request); s.last.StatusCode() != status {
+			s.t.Fatalf("%s, %d of %d: got %d, want %d: %+v", line, i+1, times, s.last.StatusCode(), status, s.last)
+		}
+	}
+	return s
+}
+
+func (s *story) wait(d time.Duration) *story {
+	s.now = s.now.Add(d)
+	return s
+}
+
+func (s *story) check(claim string, holds bool) {
+	s.t.Helper()
+	if !holds {
+		s.t.Fatalf("it is not so that %s: %+v", claim, s.last)
+	}
+}
