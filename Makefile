@@ -61,6 +61,7 @@ bin/controller-gen: hack/tools/go.mod
 .PHONY: generate
 generate: bin/controller-gen ## Rewrite the generated files
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+	go run ./hack/schemas config/schemas
 
 CHECKSUMS := git ls-files -z --cached --others --exclude-standard | sort -z | xargs -0 cksum
 
