@@ -52,7 +52,9 @@ func TestContract(t *testing.T) {
 		"Sentinel": func(t *testing.T) redisstore.Options {
 			return redisstore.Options{URL: testenv.StartSentinel(t).URL, Mode: redisstore.Sentinel}
 		},
-		"TLS and ACL": func(t *testing.T) redisstore.Options { return secureOptions(testenv.StartSecureRedis(t, leastRights...)) },
+		"TLS and ACL": func(t *testing.T) redisstore.Options {
+			return secureOptions(testenv.StartSecureRedis(t, leastRights...))
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

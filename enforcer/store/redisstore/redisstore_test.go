@@ -1,0 +1,176 @@
+package redisstore_test
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/weir-dev/weir/enforcer/store"
+	"github.com/weir-dev/weir/enforcer/store/redisstore"
+	"github.com/weir-dev/weir/enforcer/store/storetest"
+	"github.com/weir-dev/weir/internal/testenv"
+)
+
+// calls is how often Redis has run a command.
+func calls(t *testing.T, r *testenv.Redis, command string) int {
+	match := regexp.MustCompile(`cmdstat_` + command + `:calls=(\d+)`).FindStringSubmatch(r.Client.Info(t.Context(), "commandstats").Val())
+	if match == nil {
+		return 0
+	}
+	n, _ := strconv.Atoi(match[1])
+	return n
+}
+
+func TestIncrexAndTheScriptShareACounter(t *testing.T) {
+	for flavor, wantIncrex := range map[testenv.Flavor]int{testenv.Redis8: 5, testenv.Redis7: 0} {
+		r := flavor.Start(t)
+		c := storetest.NewCounter(t, open(t, redisstore.Options{URL: r.URL}), store.ClockWindow, 14, storetest.Hour)
+		var used []int64
+		for i := range 10 {
+			c.FailsOpen = i%2 == 0
+			used = append(used, c.Do(store.Take, 0, int64(1+i%3)).Used)
+			if ttl := r.Client.PTTL(t.Context(), c.Charge(0, 1).Key).Val(); ttl <= 0 || ttl > time.Hour+time.Second {
+				t.Errorf("%s: step %d left the key %v to live", flavor, i, ttl)
+			}
+		}
+		if got := fmt.Sprint(used, calls(t, r, "increx")); got != fmt.Sprint("[1 3 6 7 9 12 13 13 13 14] ", wantIncrex) {
+			t.Errorf("%s: usage and INCREX calls = %s", flavor, got)
+		}
+	}
+}
+
+func TestABatchReadsAndWritesAKeyOnce(t *testing.T) {
+	r := testenv.StartRedis(t)
+	s := open(t, redisstore.Options{URL: r.URL})
+	c := storetest.NewCounter(t, s, store.TokenBucket, 1000, storetest.Hour)
+	txns := make([]store.Txn, 1000)
+	for i := range txns {
+		txns[i] = store.Txn{Now: storetest.Epoch, Charges: []store.Charge{c.Charge(0, 1)}}
+	}
+	// While Redis is paused, all but the first few queue up.
+	testenv.Must(t, r.Client.ClientPause(t.Context(), 200*time.Millisecond).Err())
+	s.Apply(t.Context(), txns)
+	c.Admits(0, 0)
+	if sets := calls(t, r, "set"); sets == 0 || sets > 100 || calls(t, r, "mget") != sets+1 {
+		t.Errorf("1,000 charges took %d SETs and %d MGETs", sets, calls(t, r, "mget"))
+	}
+}
+
+func TestAFlushedScriptIsNoFailure(t *testing.T) {
+	r := testenv.StartRedis(t)
+	c := storetest.NewCounter(t, open(t, redisstore.Options{URL: r.URL}), store.TokenBucket, 3, storetest.Hour)
+	c.Do(store.Take, 0, 2)
+	testenv.Must(t, r.Client.ScriptFlush(t.Context()).Err())
+	c.Admits(0, 1)
+}
+
+func TestAForeignValueIsReplaced(t *testing.T) {
+	r := testenv.StartRedis(t)
+	s := open(t, redisstore.Options{URL: r.URL})
+	for algorithm, name := range storetest.Algorithms {
+		for _, garbage := range [][]string{{"hset", "field", "1"}, {"rpush", "inf"}, {"set", "nan"}, {"set", strings.Repeat("\xff", 24)}, {"set", "1.5"}} {
+			if algorithm == store.BloomFilter && garbage[0] == "set" {
+				continue // Any string is a bitmap.
+			}
+			c := storetest.NewCounter(t, s, algorithm, 1, storetest.Hour)
+			c.FailsOpen = true
+			charge := c.Charge(0, 1)
+			charge.Bits = []uint16{7}
+			args := []any{garbage[0], charge.Key}
+			for _, arg := range garbage[1:] {
+				args = append(args, arg)
+			}
+			testenv.Must(t, r.Client.Do(t.Context(), args...).Err())
+			if c.Run(store.Take, 0, charge)[0].Exceeded || !c.Run(store.Take, 0, charge)[0].Exceeded || r.Client.PTTL(t.Context(), charge.Key).Val() <= 0 {
+				t.Errorf("%s over %q: want one admitted, one denied, and an expiry", name, garbage)
+			}
+		}
+	}
+}
+
+func TestAForbiddenKeyFailsOnlyItsOwnTransaction(t *testing.T) {
+	s := open(t, secureOptions(testenv.StartSecureRedis(t, "~weir:test:*", "+@all")))
+	c := storetest.NewCounter(t, s, store.TokenBucket, 100, storetest.Hour)
+	txns := make([]store.Txn, 20)
+	for i := range txns {
+		txns[i] = store.Txn{Now: storetest.Epoch, Charges: []store.Charge{c.Charge(0, 1)}}
+	}
+	txns[10].Charges[0].Key = "weir:other:{a}"
+	s.Apply(t.Context(), txns)
+	for i, txn := range txns {
+		if (txn.Err != nil) != (i == 10) {
+			t.Errorf("transaction %d: %v", i, txn.Err)
+		}
+	}
+	c.Admits(0, 81)
+}
+
+func TestItWorksWithoutTimeOrIncrex(t *testing.T) {
+	s := open(t, secureOptions(testenv.StartSecureRedis(t, "~weir:*", "+@all", "-time", "-increx")))
+	c := storetest.NewCounter(t, s, store.ClockWindow, 3, storetest.Hour)
+	c.FailsOpen = true
+	c.Admits(0, 3)
+}
+
+func TestOnAFullRedisSpentCountersStillDeny(t *testing.T) {
+	r := testenv.StartRedis(t)
+	s := open(t, redisstore.Options{URL: r.URL})
+	for algorithm, name := range storetest.Algorithms {
+		testenv.Must(t, r.Client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+		c := storetest.NewCounter(t, s, algorithm, 1, storetest.Hour)
+		c.FailsOpen = true
+		spent, fresh := c.Charge(0, 1), c.Beside(algorithm, 1, storetest.Hour).Charge(0, 1)
+		spent.Bits, fresh.Bits = []uint16{7}, []uint16{7}
+		c.Run(store.Take, 0, spent)
+		testenv.Must(t, r.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+		if err := c.Try(store.Take, 0, fresh).Err; !c.Run(store.Take, 0, spent)[0].Exceeded || !errors.Is(err, store.ErrFull) {
+			t.Errorf("%s: want the spent counter to deny, and ErrFull for the fresh one, which got %v", name, err)
+		}
+	}
+}
+
+func TestNoKeyOutlivesItsWindow(t *testing.T) {
+	r := testenv.StartRedis(t)
+	s := open(t, redisstore.Options{URL: r.URL})
+	var wg sync.WaitGroup
+	for algorithm := range storetest.Algorithms {
+		wg.Go(func() {
+			txns := make([]store.Txn, 1500)
+			for i := range txns {
+				charge := storetest.NewCounter(t, s, algorithm, 5, store.Second).Charge(0, 1)
+				charge.Bits = []uint16{7}
+				txns[i] = store.Txn{Now: storetest.Epoch, Charges: []store.Charge{charge}, FailsOpen: i%2 == 0}
+			}
+			s.Apply(t.Context(), txns)
+		})
+	}
+	wg.Wait()
+	testenv.Eventually(t, func() error {
+		stats := r.Client.InfoMap(t.Context(), "stats").Item("Stats", "expired_keys")
+		if expired, _ := strconv.Atoi(stats); expired < 8000 || r.Client.DBSize(t.Context()).Val() > 0 {
+			return fmt.Errorf("%d keys have expired, and %d remain", expired, r.Client.DBSize(t.Context()).Val())
+		}
+		return nil
+	})
+}
+
+func TestBadOptionsNameTheirCause(t *testing.T) {
+	for want, options := range map[string]redisstore.Options{
+		"want a URL":       {URL: "redis://user:s3cret@host:port"},
+		"rediss://":        {URL: "redis://127.0.0.1:1", CAFile: "ca.pem"},
+		"master_name":      {URL: "redis://127.0.0.1:1", Mode: redisstore.Sentinel},
+		"unknown mode":     {URL: "redis://127.0.0.1:1", Mode: "ring"},
+		"no-such-file":     {URL: "redis://127.0.0.1:1", PasswordFile: "no-such-file"},
+		"no PEM":           {URL: "rediss://127.0.0.1:1", CAFile: testenv.WriteFile(t, "ca", "text")},
+		"must be positive": {URL: "redis://127.0.0.1:1", Timeout: -1},
+	} {
+		if _, err := redisstore.Open(options); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("got %v, want an error with %q and no password", err, want)
+		}
+	}
+}
