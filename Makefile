@@ -41,6 +41,10 @@ PACKAGES ?= ./...
 test: servers build ## Run the tests with the race detector (PACKAGES=./...)
 	go test -race -count=1 -timeout=30m $(PACKAGES)
 
+.PHONY: e2e
+e2e: ## Install Weir on a throw-away cluster (as root), or on E2E_CONTEXT with IMG, and test it
+	hack/e2e.sh $(if $(E2E_CONTEXT),'$(E2E_CONTEXT)' '$(IMG)')
+
 FUZZTIME ?= 1m
 
 .PHONY: fuzz
@@ -62,6 +66,10 @@ bin/controller-gen: hack/tools/go.mod
 generate: bin/controller-gen ## Rewrite the generated files
 	bin/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 	go run ./hack/schemas config/schemas
+	bin/controller-gen rbac:roleName=weir-controller paths=./controllers/... output:rbac:dir=charts/weir/files
+	rm -rf charts/weir/files/crds && cp -R config/crd/bases charts/weir/files/crds
+	@hack/servers.sh helm
+	hack/render.sh
 
 CHECKSUMS := git ls-files -z --cached --others --exclude-standard | sort -z | xargs -0 cksum
 
@@ -71,3 +79,32 @@ verify: ## Fail if a generated file or go.mod is out of date
 		diff <(echo "$$before") <($(CHECKSUMS)) || { echo 'These files were out of date, and are now regenerated.' >&2; exit 1; }
 	go mod tidy -diff
 	go mod tidy -C hack/tools -diff
+
+##@ Deploy, to kubectl's current context
+
+# The manifests name DEFAULT_IMG.
+DEFAULT_IMG := localhost/weir:dev
+IMG ?= $(DEFAULT_IMG)
+CONTAINER_TOOL ?= docker
+KUBECTL ?= kubectl
+KUSTOMIZATION ?= config/default
+
+.PHONY: image
+image: ## Build the image IMG with CONTAINER_TOOL
+	$(CONTAINER_TOOL) build --tag $(IMG) .
+
+.PHONY: install
+install: ## Install or upgrade the CRDs alone
+	$(KUBECTL) apply --kustomize config/crd
+
+.PHONY: deploy
+deploy: ## Install or upgrade everything, running IMG
+	$(KUBECTL) kustomize $(KUSTOMIZATION) | sed 's|image: $(DEFAULT_IMG)$$|image: $(IMG)|' | $(KUBECTL) apply --filename -
+
+.PHONY: undeploy
+undeploy: ## Remove Weir, but keep the policies, the Secret and the counters
+	$(KUBECTL) delete --kustomize $(KUSTOMIZATION) --selector app.kubernetes.io/name=weir --ignore-not-found
+
+.PHONY: uninstall
+uninstall: ## Delete the CRDs, and with them every policy
+	$(KUBECTL) delete --kustomize config/crd --ignore-not-found

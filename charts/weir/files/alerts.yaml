@@ -1,0 +1,68 @@
+groups:
+  - name: weir
+    rules:
+      - alert: WeirEnforcersDown
+        expr: absent(up{job="weir-enforcer"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No enforcer is up. Each gateway's own failure setting now decides.
+      - alert: WeirRedisDown
+        expr: count(weir_redis_up == 0) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} enforcers cannot reach Redis. Fail modes now decide."
+      - alert: WeirRedisFull
+        expr: sum(rate(weir_store_errors_total{cause="full"}[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Redis has no memory left to count in. Raise its maxmemory.
+      - alert: WeirStoreErrors
+        expr: sum(rate(weir_store_errors_total[5m])) / sum(rate(weir_requests_total[5m])) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of decisions are made without Redis, which is slow or overloaded."
+      - alert: WeirSlowDecisions
+        expr: histogram_quantile(0.99, sum by (le) (rate(weir_decision_duration_seconds_bucket[5m]))) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One decision in a hundred takes over 50 ms. Look at the CPU of Redis and of the enforcers.
+      - alert: WeirMemoryFull
+        expr: sum(rate(weir_memory_overflows_total[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Identities share counters in an enforcer's memory. Raise --memory-store-size.
+      - alert: WeirRuleSetUnreadable
+        expr: max by (namespace) (weir_ruleset_refused) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: An enforcer cannot read the rule set of {{ $labels.namespace }}. It may be older than the controller.
+      - alert: WeirEnforcersDisagree
+        expr: max by (namespace) (weir_ruleset_revision) != min by (namespace) (weir_ruleset_revision)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Enforcers apply different rules to {{ $labels.namespace }}. One may have lost the API server.
+      - alert: WeirControllerDown
+        expr: absent(up{job="weir-controller"} == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No controller is up. Limits hold, but changes to policies wait.
+      - alert: WeirRuleSetsUnpublished
+        expr: max(weir_controller_unpublished_namespaces) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The controller cannot write the rule sets of {{ $value }} namespaces. Its log says why.
+      - alert: WeirPoliciesRefused
+        expr: max(weir_controller_refused_policies) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} policies are refused. See: kubectl get weir --all-namespaces"

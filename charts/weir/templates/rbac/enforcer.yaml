@@ -1,0 +1,25 @@
+{{ include "weir.account" (list . "enforcer") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "weir.metadata" (list . "enforcer") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: weir-enforcer
+  labels:
+    {{- include "weir.labels" "enforcer" | nindent 4 }}
+rules:
+  # To tell a deleted namespace from a deleted rule set.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]

@@ -1,0 +1,7 @@
+# Code generated from charts/weir by `make generate`. DO NOT EDIT.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - deployment.yaml
+  - disruption-budget.yaml
+  - service.yaml
