@@ -6,11 +6,13 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/weir-dev/weir/internal/manifest"
 )
 
 func newValidate() *cobra.Command {
+	var namespace string
 	cmd := &cobra.Command{
 		Use:   "validate PATH...",
 		Short: "Check policies without a cluster",
@@ -28,15 +30,18 @@ Exits with 0 if all is valid, 1 if not, and 2 if the command line is wrong.`,
 			if len(paths) == 0 {
 				return errors.New("name a file, a folder, or - for standard input")
 			}
+			if len(apivalidation.ValidateNamespaceName(namespace, false)) > 0 {
+				return fmt.Errorf("%q is not the name of a namespace", namespace)
+			}
 			return nil
 		},
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt),
 	}
-	namespace := cmd.Flags().StringP("namespace", "n", "default", "the namespace of policies that name none")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "default", "the namespace of policies that name none")
 	output := addOutputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		result, err := manifest.Load(paths, cmd.InOrStdin(), *namespace)
+		result, err := manifest.Load(paths, cmd.InOrStdin(), namespace)
 		v := validation{Valid: err == nil, Files: result.Files, Policies: result.Policies, Skipped: result.Skipped, Problems: manifest.Problems{}}
 		if err != nil && !errors.As(err, &v.Problems) {
 			return err

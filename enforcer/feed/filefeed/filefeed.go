@@ -46,6 +46,7 @@ type Options struct {
 type Feed struct {
 	enforcer *enforcer.Enforcer
 	opts     Options
+	reread   time.Duration
 	// seen is the last reading, judged the last that was applied or refused, and applied the one in force.
 	seen, judged, applied *manifest.Tree
 	sets                  map[string]*ruleset.Set
@@ -58,7 +59,10 @@ func Load(e *enforcer.Enforcer, opts Options) (*Feed, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	tree := manifest.Read(opts.Paths, nil)
-	f := &Feed{enforcer: e, opts: opts, seen: tree, judged: tree, applied: &manifest.Tree{}, sets: map[string]*ruleset.Set{}}
+	f := &Feed{
+		enforcer: e, opts: opts, reread: rereadInterval,
+		seen: tree, judged: tree, applied: &manifest.Tree{}, sets: map[string]*ruleset.Set{},
+	}
 	if err := f.apply(tree); err != nil {
 		return nil, fmt.Errorf("the policies cannot be loaded:\n%w", err)
 	}
@@ -90,7 +94,7 @@ func (f *Feed) Run(ctx context.Context) error {
 			// Watching first leaves no moment in which an edit is neither read nor announced.
 			f.watch(watcher)
 			changed, soon = !f.poll(), false
-			timer.Reset(rereadInterval)
+			timer.Reset(f.reread)
 		}
 		if changed && !soon {
 			timer.Reset(settleTime)

@@ -21,7 +21,7 @@ metadata: {name: over-a-year}
 spec:
   limits: [{name: a, algorithm: FixedWindow, rate: 1/13month}]
 ---
-# spec.limits[0].capacity: Invalid value: 1000000000: needs a filter of 1782 MiB, and a namespace has 256 MiB: write at most 143474797, or a higher falsePositiveRate
+# spec.limits[0].capacity: Invalid value: 1000000000: needs a filter of 1731 MiB, and a namespace has 256 MiB: write at most 147736424, or a higher falsePositiveRate
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: oversized-filter}
