@@ -1,0 +1,56 @@
+package accesslog
+
+import (
+	"strings"
+	"time"
+)
+
+// parseEnvoy reads Envoy's default format, and Istio's, which adds what is in braces:
+//
+//	[TIME] "REQUEST" CODE FLAGS {DETAILS DETAILS "FAILURE"} RECEIVED SENT DURATION SERVICE-TIME
+//	"X-FORWARDED-FOR" "USER-AGENT" "X-REQUEST-ID" "AUTHORITY" "UPSTREAM" {CLUSTER ADDRESS ADDRESS PEER SNI ROUTE}
+//
+// Envoy does not escape quotes, so the fields after the user agent are found from the right.
+func (p *Parser) parseEnvoy(e *Entry, line string) error {
+	stamp, rest, found := strings.Cut(line[1:], `] "`)
+	if !found {
+		return errFormat
+	}
+	e.Time = parseTime(time.RFC3339, stamp)
+	request, rest, _ := strings.Cut(rest, `" `)
+	e.setRequestLine(request)
+
+	rest, trailer, _ := cutLast(rest, `"`)
+	rest, _, _ = cutLast(rest, `" "`)
+	rest, authority, _ := cutLast(rest, `" "`)
+	rest, requestID, _ := cutLast(rest, `" "`)
+	rest, agent, complete := strings.Cut(rest, `" "`)
+	_, hops, opened := cutLast(rest, ` "`)
+	if !complete || !opened {
+		return errCut
+	}
+
+	if authority != "-" {
+		e.Host = authority
+	}
+	p.addHeader(e, forwardedFor, hops)
+	p.addHeader(e, "user-agent", agent)
+	p.addHeader(e, "x-request-id", requestID)
+
+	// The default format has no peer, but an Envoy at the edge appends it to X-Forwarded-For.
+	peer := hops[strings.LastIndexByte(hops, ',')+1:]
+	if fields := strings.Fields(trailer); len(fields) == 6 {
+		peer = fields[3]
+	}
+	e.Peer = parseAddress(strings.TrimSpace(peer))
+	return nil
+}
+
+// cutLast is strings.Cut from the right, but returns nothing if there is no separator.
+func cutLast(text, separator string) (before, after string, found bool) {
+	at := strings.LastIndex(text, separator)
+	if at < 0 {
+		return "", "", false
+	}
+	return text[:at], text[at+len(separator):], true
+}

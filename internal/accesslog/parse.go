@@ -1,0 +1,142 @@
+// Package accesslog reads the access logs of web servers and gateways as one
+// stream of requests, in order of time.
+//
+// Each line is recognised by itself, so formats may mix: the combined format of
+// nginx and Apache (combined.go), Envoy's default (envoy.go), and the JSON of
+// Caddy and Traefik (json.go).
+package accesslog
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/valyala/fastjson"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/store"
+)
+
+// Entry is one request, as far as its line describes it.
+type Entry struct {
+	// Time is when the request began, or when it ended if the line says no more.
+	Time store.Micros
+	// Target is the path and query as sent.
+	Method, Host, Target string
+	// Peer is the address that connected to the server. It may be unknown.
+	Peer    netip.Addr
+	Headers []enforcer.Field
+
+	place Place
+}
+
+// ErrNoRequest marks a well-formed line that holds nothing for a policy to
+// judge, such as a connection that sent no request, or a server's own message.
+var ErrNoRequest = errors.New("holds no HTTP request")
+
+var (
+	errFormat = errors.New("is in no known format")
+	errCut    = errors.New("is cut short")
+	errTime   = errors.New("has no valid time")
+)
+
+const forwardedFor = "x-forwarded-for"
+
+// Parser reads lines. It is for one goroutine.
+type Parser struct {
+	// Headers names the request headers to keep.
+	Headers []string
+
+	json fastjson.Parser
+	// Neighbouring lines of a combined log mostly share their time.
+	lastStamp string
+	lastTime  store.Micros
+}
+
+// Parse reads a line that has no line ending.
+func (p *Parser) Parse(line []byte) (*Entry, error) {
+	e := new(Entry)
+	var err error
+	switch {
+	case len(line) > 0 && line[0] == '{':
+		err = p.parseJSON(e, line)
+	case len(line) > 0 && line[0] == '[':
+		err = p.parseEnvoy(e, string(line))
+	default:
+		err = p.parseCombined(e, string(line))
+	}
+	if err == nil {
+		err = e.finish()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// finish checks what every format must give, and splits an absolute target as a server does.
+func (e *Entry) finish() error {
+	// The stores need times after the epoch, and a span between two must fit a time.Duration.
+	const year = 365 * store.Day
+	if e.Time < year || e.Time > 250*year {
+		return errTime
+	}
+	if !strings.HasPrefix(e.Target, "/") {
+		_, rest, absolute := strings.Cut(e.Target, "://")
+		if !absolute {
+			return ErrNoRequest
+		}
+		end := strings.IndexAny(rest+"/", "/?")
+		e.Host, e.Target = rest[:end], "/"+strings.TrimPrefix(rest[end:], "/")
+	}
+	if e.Method == "" || strings.ContainsFunc(e.Method, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return ErrNoRequest
+	}
+	return nil
+}
+
+// setRequestLine reads METHOD TARGET PROTOCOL. HTTP/0.9 has no protocol.
+func (e *Entry) setRequestLine(line string) {
+	e.Method, e.Target, _ = strings.Cut(line, " ")
+	if at := strings.LastIndexByte(e.Target, ' '); at >= 0 {
+		e.Target = strings.Trim(e.Target[:at], " ")
+	}
+}
+
+// wanted returns the caller's spelling of a header's name, or "" if it is not to be kept.
+func (p *Parser) wanted(name string) string {
+	for _, want := range p.Headers {
+		if len(want) == len(name) && strings.EqualFold(want, name) {
+			return want
+		}
+	}
+	return ""
+}
+
+// addHeader keeps a header if it is wanted, and the log has its true value.
+func (p *Parser) addHeader(e *Entry, name, value string) {
+	// Taken at its word, a placeholder would make one identity of all clients.
+	if want := p.wanted(name); want != "" && value != "" && value != "-" && value != "REDACTED" {
+		e.Headers = append(e.Headers, enforcer.Field{Name: want, Value: value})
+	}
+}
+
+// parseAddress reads an address with or without a port. Anything else gives the zero Addr.
+func parseAddress(text string) netip.Addr {
+	if strings.HasPrefix(text, "[") || strings.Count(text, ":") == 1 {
+		withPort, _ := netip.ParseAddrPort(text)
+		return withPort.Addr()
+	}
+	addr, _ := netip.ParseAddr(text)
+	return addr
+}
+
+// parseTime returns 0, which finish refuses, unless the text fits the layout.
+func parseTime(layout, text string) store.Micros {
+	t, err := time.Parse(layout, text)
+	if err != nil {
+		return 0
+	}
+	return store.At(t)
+}
