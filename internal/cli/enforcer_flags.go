@@ -68,7 +68,7 @@ func (f *enforcerFlags) register(flags *pflag.FlagSet) {
 
 	flags.StringVar(&f.identityKeyFile, "identity-key-file", "", "`file` with the secret that keys identities' hashes; the same on every replica")
 	flags.Func("jwt-issuer", "verify tokens of an issuer, given as `ISSUER=JWKS_URL_OR_FILE`; repeat it, or separate with spaces", f.addIssuers)
-	flags.Func("trusted-proxies", "read X-Forwarded-For through these comma-separated `CIDRs`", f.addTrustedProxies)
+	addTrustedProxiesFlag(flags, &f.options.TrustedProxies)
 	flags.BoolVar(&f.options.AllowRefunds, "allow-refunds", false, "accept adjustments with a negative cost")
 
 	flags.StringVar(&f.httpAddr, "http-addr", "127.0.0.1:8080", "`address` of the JSON API and forward auth; empty turns a listener off")
@@ -103,17 +103,19 @@ func (f *enforcerFlags) addIssuers(text string) error {
 	return nil
 }
 
-func (f *enforcerFlags) addTrustedProxies(text string) error {
-	for item := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
-		network, err := netip.ParsePrefix(item)
-		if addr, addrErr := netip.ParseAddr(item); addrErr == nil {
-			network = netip.PrefixFrom(addr, addr.BitLen())
-		} else if err != nil {
-			return fmt.Errorf("%q is not an address or a CIDR, such as 10.0.0.0/8", item)
+func addTrustedProxiesFlag(flags *pflag.FlagSet, trusted *[]netip.Prefix) {
+	flags.Func("trusted-proxies", "read X-Forwarded-For through these comma-separated `CIDRs`", func(text string) error {
+		for item := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+			network, err := netip.ParsePrefix(item)
+			if addr, addrErr := netip.ParseAddr(item); addrErr == nil {
+				network = netip.PrefixFrom(addr, addr.BitLen())
+			} else if err != nil {
+				return fmt.Errorf("%q is not an address or a CIDR, such as 10.0.0.0/8", item)
+			}
+			*trusted = append(*trusted, network)
 		}
-		f.options.TrustedProxies = append(f.options.TrustedProxies, network)
-	}
-	return nil
+		return nil
+	})
 }
 
 // validate refuses flags that contradict each other, and settles the defaults that depend on others.

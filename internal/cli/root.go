@@ -36,6 +36,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(newControllerCommand())
 	root.AddCommand(newValidate())
+	root.AddCommand(newReplay())
 	root.AddCommand(newEnforcerCommand(), newVersionCommand())
 	return root
 }

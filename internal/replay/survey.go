@@ -1,0 +1,175 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/store"
+	"github.com/weir-dev/weir/ruleset"
+)
+
+const forwardedFor = "x-forwarded-for"
+
+// survey notes what the log holds, to say where a replay cannot show what a live enforcer would do.
+type survey struct {
+	// headers are those that any policy reads.
+	headers []string
+
+	hasHeader                  map[string]bool
+	hasHost, hasIP, hasSubsecs bool
+	// proxied counts the requests that a private address passed on for another.
+	proxied int64
+}
+
+func newSurvey(trials ...*trial) *survey {
+	s := &survey{hasHeader: map[string]bool{}}
+	for _, t := range trials {
+		if t == nil {
+			continue
+		}
+		for _, p := range t.policies {
+			for _, source := range p.sources() {
+				if name := headerOf(source); name != "" && !slices.Contains(s.headers, name) {
+					s.headers = append(s.headers, name)
+				}
+			}
+		}
+	}
+	return s
+}
+
+// headerOf names the header that a source reads, if any. Tokens are not read: yesterday's have expired.
+func headerOf(source ruleset.Source) string {
+	switch source.Kind {
+	case ruleset.Header:
+		return source.Name
+	case ruleset.Cookie:
+		return "cookie"
+	case ruleset.ClientIP:
+		return forwardedFor
+	default:
+		return ""
+	}
+}
+
+// sources lists all that a policy reads, with repeats.
+func (p *policy) sources() []ruleset.Source {
+	var sources []ruleset.Source
+	add := func(conditions []ruleset.Condition) {
+		for i := range conditions {
+			sources = append(sources, conditions[i].Source)
+		}
+	}
+	for _, route := range slices.Concat(p.Routes, p.Exempt) {
+		add(route.When)
+	}
+	for i := range p.Limits {
+		sources = append(sources, slices.Concat(p.Limits[i].Identities...)...)
+		for j := range p.Limits[i].Allowances {
+			add(p.Limits[i].Allowances[j].When)
+		}
+	}
+	return sources
+}
+
+func (s *survey) note(request *enforcer.Request, at store.Micros) {
+	s.hasHost, s.hasIP = s.hasHost || request.Host != "", s.hasIP || request.IP.IsValid()
+	s.hasSubsecs = s.hasSubsecs || at%store.Second != 0
+	for _, header := range request.Headers {
+		s.hasHeader[header.Name] = true
+		if header.Name == forwardedFor && (request.IP.IsPrivate() || request.IP.IsLoopback()) {
+			if client, _ := netip.ParseAddr(header.Value); client != request.IP {
+				s.proxied++
+			}
+		}
+	}
+}
+
+// lacks names what a policy reads and no line had.
+func (s *survey) lacks(p *policy) []string {
+	var lacking []string
+	for _, source := range p.sources() {
+		switch source.Kind {
+		case ruleset.Query, ruleset.PathParam:
+		case ruleset.ClientIP:
+			if !s.hasIP {
+				lacking = append(lacking, source.String())
+			}
+		default:
+			if !s.hasHeader[headerOf(source)] {
+				lacking = append(lacking, printable(source.String()))
+			}
+		}
+	}
+	for _, route := range slices.Concat(p.Routes, p.Exempt) {
+		if len(route.Hosts) > 0 && !s.hasHost {
+			lacking = append(lacking, "the host (give it with --host)")
+		}
+		if route.Name != "" {
+			lacking = append(lacking, "routeName")
+		}
+	}
+	if slices.ContainsFunc(p.Limits, func(l ruleset.Limit) bool { return l.CountsCost }) {
+		lacking = append(lacking, "the cost")
+	}
+	slices.Sort(lacking)
+	return slices.Compact(lacking)
+}
+
+// warnings says, a sentence each, why a trial's figures may mislead.
+func (s *survey) warnings(t *trial, options *Options) []string {
+	var warnings []string
+	said := map[string]bool{}
+	warn := func(format string, args ...any) {
+		if text := fmt.Sprintf(format, args...); !said[text] {
+			said[text], warnings = true, append(warnings, text)
+		}
+	}
+	if t.requests == 0 {
+		return []string{"The logs hold no requests."}
+	}
+	if len(t.policies) == 0 {
+		warn("Namespace %s has no policies.", cmp.Or(options.Namespace, "default"))
+	}
+	if t.store.Stats().Overflows > 0 {
+		warn("The memory store overflowed, so identities shared counters and too much may be denied: raise --memory-store-size.")
+	}
+
+	var idle []string
+	for _, p := range t.policies {
+		if p.namespace != "" && t.judged[p.namespace] == 0 {
+			if !strings.HasPrefix(p.name, "cluster/") {
+				idle = append(idle, p.namespace)
+			}
+			continue
+		}
+		if lacking := s.lacks(p); len(lacking) > 0 {
+			warn("Policy %s needs what the logs lack: %s.", p.name, strings.Join(lacking, ", "))
+		}
+		byIP := slices.ContainsFunc(p.sources(), func(source ruleset.Source) bool { return source.Kind == ruleset.ClientIP })
+		if byIP && len(options.TrustedProxies) == 0 && s.proxied > t.requests/2 {
+			warn("Most requests came through a proxy, which counts as their client: give its address with --trusted-proxies.")
+		}
+		for _, tally := range p.tallies {
+			if !s.hasSubsecs && tally.denied > 0 && slices.ContainsFunc(tally.Allowances, feelsSubseconds) {
+				warn("The logs have whole seconds only, so limit %s of policy %s meets each second's requests all at once, and may deny too much.", tally.Name, p.name)
+			}
+		}
+	}
+	if idle = slices.Compact(idle); len(idle) > 0 {
+		warn("No request belongs to namespace %s: choose one with --namespace, or by weir.dev/hosts annotations.", someOf(idle))
+	}
+	return warnings
+}
+
+// feelsSubseconds reports whether a limit makes room more often than once a second.
+func feelsSubseconds(a ruleset.Allowance) bool {
+	if a.Algorithm == store.TokenBucket || a.Algorithm == store.LeakyBucket {
+		return a.Count > int64(a.Period/store.Second)
+	}
+	return a.Period < store.Second
+}

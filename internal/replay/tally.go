@@ -1,0 +1,120 @@
+package replay
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/store"
+	"github.com/weir-dev/weir/ruleset"
+)
+
+// tally is what one limit has done.
+type tally struct {
+	*ruleset.Limit
+	spec   *v1alpha1.Limit
+	policy *policy
+
+	requests, denied, banned, withoutIdentity int64
+	// A request that repeats a source has several statuses, and counts once. These are the last ones counted.
+	lastRequest, lastDenied, lastBanned int64
+	deniedSeries                        series
+
+	// clients are in order of appearance. positions has a map for requests without an identity, then one for each of the limit's.
+	clients   []client
+	positions []map[string]int
+	// trace is nil if no smallest count is wanted. used has a bit for each allowance that is in it.
+	trace *trace
+	used  uint64
+}
+
+// client is one identity's share of a tally.
+type client struct {
+	source           int
+	value            string
+	requests, denied int64
+}
+
+func newTally(p *policy, limit *ruleset.Limit, spec *v1alpha1.Limit, traces *spool) *tally {
+	t := &tally{Limit: limit, spec: spec, policy: p, positions: make([]map[string]int, 1+len(limit.Identities))}
+	for i := range t.positions {
+		t.positions[i] = map[string]int{}
+	}
+	// A filter's count is always 1, and a log has no costs.
+	if traces != nil && spec.Algorithm != v1alpha1.BloomFilter && !limit.CountsCost {
+		t.trace = &trace{spool: traces}
+	}
+	return t
+}
+
+// count takes in a status of the request with this serial number.
+func (t *tally) count(s *enforcer.LimitStatus, serial int64, now store.Micros) {
+	at, known := t.positions[s.Source+1][s.Identity]
+	if !known {
+		// The value is a part of its line, and would keep all of that in memory.
+		value := strings.Clone(s.Identity)
+		at, t.clients = len(t.clients), append(t.clients, client{source: s.Source, value: value})
+		t.positions[s.Source+1][value] = at
+	}
+	if t.trace != nil {
+		t.used |= 1 << s.Allowance
+		t.trace.add(record{time: now, client: at, route: s.Route, allowance: s.Allowance})
+	}
+
+	t.clients[at].requests++
+	if t.lastRequest != serial {
+		t.lastRequest = serial
+		t.requests++
+	}
+	if !s.Exceeded {
+		return
+	}
+	t.clients[at].denied++
+	if t.lastDenied != serial {
+		t.lastDenied = serial
+		t.denied++
+		t.deniedSeries.add(now, 1)
+	}
+	if s.Banned && t.lastBanned != serial {
+		t.lastBanned = serial
+		t.banned++
+	}
+}
+
+// hardestHit returns the identities with the most denials, and how many had any.
+func (t *tally) hardestHit(options *Options) (top []Identity, denied int) {
+	var hit []*client
+	for i := range t.clients {
+		if t.clients[i].denied > 0 {
+			hit = append(hit, &t.clients[i])
+		}
+	}
+	slices.SortFunc(hit, func(a, b *client) int {
+		return cmp.Or(cmp.Compare(b.denied, a.denied), cmp.Compare(a.value, b.value), cmp.Compare(a.source, b.source))
+	})
+	top = []Identity{}
+	for _, c := range hit[:min(len(hit), options.Top)] {
+		id := Identity{Source: "none", Value: printable(c.value), Requests: c.requests, Denied: c.denied}
+		if c.source >= 0 {
+			id.Source = printable(t.Identities[c.source].String())
+			if !options.ShowSecrets && slices.ContainsFunc(t.Identities[c.source], isSecret) {
+				sum := sha256.Sum256([]byte(c.value))
+				id.Value = fmt.Sprintf("sha256:%x", sum[:6])
+			}
+		}
+		top = append(top, id)
+	}
+	return top, len(hit)
+}
+
+var secretName = regexp.MustCompile(`(?i)auth|cookie|credential|jwt|key|pass|secret|session|sig|token`)
+
+// isSecret guesses whether a source holds credentials. A report often ends up in a pull request.
+func isSecret(source ruleset.Source) bool {
+	return source.Kind == ruleset.Cookie || secretName.MatchString(source.Name)
+}
