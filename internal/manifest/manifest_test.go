@@ -187,11 +187,12 @@ func TestFoldersAreReadAtAnyDepthAndEachFileOnce(t *testing.T) {
 func TestTheLargestPoliciesFitTheRulesBudget(t *testing.T) {
 	repeat := func(text string, n int) string { return "[" + strings.Repeat(text+",", n) + "]" }
 	limits := func(when string, overrides int) string {
-		text := edit("2/s\n", "2/s\n      overrides: "+repeat("{rate: 1/s, when: "+when+"}", overrides)+"\n")
-		for i := range 15 {
-			text += fmt.Sprintf("    - {name: l%d, algorithm: SlidingLog, rate: 1/s, overrides: %s}\n", i, repeat("{rate: 1/s, when: "+when+"}", overrides))
+		var text strings.Builder
+		text.WriteString(policy[:strings.Index(policy, "    - name")])
+		for i := range 16 {
+			fmt.Fprintf(&text, "    - {name: l%d, algorithm: SlidingLog, rate: 1/s, overrides: %s}\n", i, repeat("{rate: 1/s, when: "+when+"}", overrides))
 		}
-		return text
+		return text.String()
 	}
 	for name, text := range map[string]string{
 		"conditions": limits(repeat("{header: A}", 8), 16),

@@ -47,7 +47,7 @@ func (p Problem) place() string {
 }
 
 // Problems is an error with a line for each Problem.
-type Problems []Problem
+type Problems []Problem //nolint:errname // Most callers use it as a list.
 
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))

@@ -81,7 +81,7 @@ func (f *Feed) Run(ctx context.Context) error {
 	timer, soon := time.NewTimer(0), true
 	defer timer.Stop()
 	for {
-		changed := false
+		var changed bool
 		select {
 		case <-ctx.Done():
 			return nil
