@@ -54,12 +54,9 @@ func (e *Enforcer) compile(set *ruleset.Set, old *namespace) (*namespace, error)
 	shared := store.NewKeyspace(e.options.Prefix, allNamespaces, e.options.IdentityKey)
 	for i := range set.Policies {
 		entry := &set.Policies[i]
-		p := &policy{name: entry.Name, keys: own, stats: new(policyStats)}
-		if entry.Cluster {
-			p.name = "cluster/" + entry.Name
-			if entry.SharedCounters {
-				p.keys = shared
-			}
+		p := &policy{name: ruleset.PolicyName(entry.Name, entry.Cluster), keys: own, stats: new(policyStats)}
+		if entry.Cluster && entry.SharedCounters {
+			p.keys = shared
 		}
 		compiled, errs := ruleset.Compile(&entry.Spec)
 		if len(errs) > 0 {

@@ -45,6 +45,14 @@ type Entry struct {
 	Spec           v1alpha1.RateLimitPolicySpec `json:"spec"`
 }
 
+// PolicyName is what answers, metrics and commands call a policy.
+func PolicyName(name string, cluster bool) string {
+	if cluster {
+		return "cluster/" + name
+	}
+	return name
+}
+
 // document is the encoded form. The digest covers the set's own text, less its
 // white space, so that it does not depend on how a reader would encode it.
 type document struct {
