@@ -12,8 +12,10 @@ help: ## List the targets
 ##@ Try it
 
 .PHONY: build
-build: ## Build bin/weir
+build: ## Build bin/weir, and the links that make it `kubectl weir`
 	go build -o bin/weir ./cmd/weir
+	ln -sf weir bin/kubectl-weir
+	ln -sf weir bin/kubectl_complete-weir
 
 define RUN_HINT
 

@@ -35,6 +35,7 @@ type enforcerFlags struct {
 	jwtIssuers      map[string]string
 
 	httpAddr, grpcAddr, proxyAddr, metricsAddr string
+	adminAddr                                  string
 	upstream                                   string
 	tls                                        servertls.Files
 	authTimeout, drainDelay                    time.Duration
@@ -75,6 +76,7 @@ func (f *enforcerFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.grpcAddr, "grpc-addr", "127.0.0.1:8081", "`address` of Envoy's rate limit and ext_authz services")
 	flags.StringVar(&f.proxyAddr, "proxy-addr", "127.0.0.1:8000", "`address` of the proxy to --upstream")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "127.0.0.1:9090", "`address` of /healthz, /readyz and /metrics")
+	flags.StringVar(&f.adminAddr, "admin-addr", "127.0.0.1:9091", "`address` for weir usage, reset and grant; it asks for no credentials")
 	flags.StringVar(&f.upstream, "upstream", "", "proxy allowed requests to this `URL`")
 	flags.StringVar(&f.tls.Cert, "tls-cert-file", "", "serve the http and grpc listeners over TLS with this PEM `file`, reloaded on change")
 	flags.StringVar(&f.tls.Key, "tls-key-file", "", "PEM `file` of that certificate's key")

@@ -41,6 +41,7 @@ func (f *enforcerFlags) listeners(e *enforcer.Enforcer, logger *slog.Logger) ([]
 	listeners := []listener{
 		{"http", f.httpAddr, frontend.NewHTTPServer(e, frontend.HTTPOptions{AuthTimeout: f.authTimeout, TLS: tlsConfig, Logger: logger})},
 		{"grpc", f.grpcAddr, frontend.NewGRPCServer(e, tlsConfig)},
+		adminListener(e, f.adminAddr, logger),
 	}
 	if f.upstream != "" {
 		p, err := proxy.New(e, proxy.Options{

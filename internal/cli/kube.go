@@ -8,7 +8,11 @@ import (
 // restConfig finds the cluster as kubectl does: by the given file, KUBECONFIG,
 // ~/.kube/config, or else the pod's service account.
 func restConfig(kubeconfig string) (*rest.Config, error) {
+	return clientConfig(kubeconfig, nil).ClientConfig()
+}
+
+func clientConfig(kubeconfig string, overrides *clientcmd.ConfigOverrides) clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }

@@ -21,7 +21,9 @@ func Main() int {
 	// A second signal ends a slow shutdown.
 	context.AfterFunc(ctx, stop)
 
-	return execute(ctx, newRoot())
+	root := newRoot()
+	actAsPlugin(root, os.Args)
+	return execute(ctx, root)
 }
 
 func newRoot() *cobra.Command {
@@ -32,14 +34,18 @@ func newRoot() *cobra.Command {
 			"Every flag can also be set by a variable: --redis-prefix by WEIR_REDIS_PREFIX.",
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) },
+		PersistentPreRunE: readEnvironment,
 	}
 	root.AddCommand(newControllerCommand())
 	root.AddCommand(newValidate())
 	root.AddCommand(newReplay())
+	root.AddCommand(newExplainCommand(), newUsageCommand(), newResetCommand(), newGrantCommand())
 	root.AddCommand(newEnforcerCommand(), newVersionCommand())
 	return root
 }
+
+// readEnvironment is the hook of every command. Cobra checks Args before that, so a check that reads flags calls it first.
+func readEnvironment(cmd *cobra.Command, _ []string) error { return setFromEnvironment(cmd.Flags()) }
 
 // setFromEnvironment gives each flag that the command line left alone the value of its WEIR_* variable.
 func setFromEnvironment(flags *pflag.FlagSet) error {

@@ -3,7 +3,8 @@ package manifest
 import (
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/weir-dev/weir/internal/terminal"
 )
 
 // Problem is one reason to refuse the input. It has as many of its fields as are known.
@@ -30,13 +31,7 @@ func (p Problem) String() string {
 	if p.Field != "" {
 		parts = append(parts, p.Field)
 	}
-	// Names and keys are the file's own text, and must not break the line or drive a terminal.
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.Join(append(parts, p.Message), ": "))
+	return terminal.Printable(strings.Join(append(parts, p.Message), ": "))
 }
 
 func (p Problem) place() string {

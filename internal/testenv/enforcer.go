@@ -5,7 +5,7 @@ import "slices"
 // Enforcer is `weir enforcer` as a real process. Its addresses are the same after a Restart.
 type Enforcer struct {
 	*Process
-	HTTPAddr, GRPCAddr, MetricsAddr string
+	HTTPAddr, GRPCAddr, MetricsAddr, AdminAddr string
 	// ProxyAddr is served only with --upstream.
 	ProxyAddr string
 }
@@ -22,11 +22,12 @@ func StartEnforcer(t T, args ...string) *Enforcer {
 // StartUnreadyEnforcer is StartEnforcer, but waits only for /healthz.
 func StartUnreadyEnforcer(t T, args ...string) *Enforcer {
 	t.Helper()
-	e := &Enforcer{HTTPAddr: FreeAddr(t), GRPCAddr: FreeAddr(t), MetricsAddr: FreeAddr(t), ProxyAddr: FreeAddr(t)}
+	e := &Enforcer{HTTPAddr: FreeAddr(t), GRPCAddr: FreeAddr(t), MetricsAddr: FreeAddr(t), ProxyAddr: FreeAddr(t), AdminAddr: FreeAddr(t)}
 	e.Process = Start(t, Command{
 		Path: Weir(t),
 		Args: slices.Concat([]string{
 			"enforcer", "--http-addr", e.HTTPAddr, "--grpc-addr", e.GRPCAddr, "--proxy-addr", e.ProxyAddr, "--metrics-addr", e.MetricsAddr,
+			"--admin-addr", e.AdminAddr,
 		}, args),
 		// No test may reach the cluster of whoever runs it: name one with --kubeconfig.
 		Env:   []string{"KUBECONFIG=" + WriteFile(t, "kubeconfig", ""), "KUBERNETES_SERVICE_HOST="},

@@ -72,7 +72,7 @@ func TestPortZeroAndVariables(t *testing.T) {
 	const anyPort = "127.0.0.1:0"
 	p := testenv.Start(t, testenv.Command{
 		Path: testenv.Weir(t),
-		Args: []string{"enforcer", "--http-addr", anyPort, "--grpc-addr", anyPort, "--proxy-addr", anyPort, "--upstream", startApp(t)},
+		Args: []string{"enforcer", "--http-addr", anyPort, "--grpc-addr", anyPort, "--proxy-addr", anyPort, "--admin-addr", anyPort, "--upstream", startApp(t)},
 		Env:  []string{"WEIR_POLICIES=" + policy(t, twice), "WEIR_METRICS_ADDR=" + anyPort, "WEIR_TRUSTED_PROXIES=10.0.0.0/8,192.0.2.9", "WEIR_DRAIN_DELAY=0s"},
 	})
 	awaitLog(t, p, "msg=ready")
@@ -212,7 +212,7 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"want text or json":        {good, "--log-format=xml"},
 		"--http-addr: listen":      {good, "--http-addr=" + taken},
 	} {
-		cmd := exec.CommandContext(t.Context(), testenv.Weir(t), append([]string{"enforcer", "--http-addr=", "--grpc-addr=", "--metrics-addr="}, args...)...)
+		cmd := exec.CommandContext(t.Context(), testenv.Weir(t), append([]string{"enforcer", "--http-addr=", "--grpc-addr=", "--metrics-addr=", "--admin-addr="}, args...)...)
 		cmd.Env = []string{"KUBECONFIG=" + testenv.WriteFile(t, "kubeconfig", "")}
 		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), cause) {
 			t.Errorf("%v: exit code %d, %s\nwant %q", args, cmd.ProcessState.ExitCode(), output, cause)

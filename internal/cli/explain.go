@@ -1,0 +1,239 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/internal/manifest"
+	"github.com/weir-dev/weir/internal/remote"
+	"github.com/weir-dev/weir/ruleset"
+)
+
+// byHost is the namespace that leaves the choice to the host, as in the rate limit service's domain.
+const byHost = "*"
+
+func newExplainCommand() *cobra.Command {
+	var x explainer
+	cmd := &cobra.Command{
+		Use:   "explain [URL]",
+		Short: "Show how the policies see a request",
+		Long: `Show how the policies see a request: its namespace, which policies apply and why
+the others do not, the identity, and the override. No counter is read or charged.
+
+The URL may be a path alone. The policies are those of --policies, or else the
+cluster's, as far as you may read them. Give --jwt-issuer, --trusted-proxies and
+--default-namespace as the enforcers have them.
+
+Exits with 0 if the request is explained, 1 if it cannot be or --expect fails,
+and 2 if the command line is wrong.`,
+		Example: `  weir explain --policies policies/ -X POST /posts --ip 203.0.113.5
+  weir explain 'https://forum.example/search?q=weir' -H 'X-Api-Key: k1'
+  weir explain -n forum --route post_create --attribute user=42 -o json
+  weir explain --policies policies/ -X POST /login --expect login --expect-not reads`,
+		Args:              cobra.MatchAll(readEnvironment, x.request.setURL),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	x.register(cmd)
+	output := addOutputFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, cancel := x.kube.bound(cmd.Context())
+		defer cancel()
+		report, err := x.explain(ctx, cmd.InOrStdin(), cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		return errors.Join(output.write(cmd.OutOrStdout(), report), x.checkExpectations(report))
+	}
+	return cmd
+}
+
+type explainer struct {
+	request           requestFlags
+	policies          []string
+	expect, expectNot []string
+	server            enforcerFlags
+	kube              kubectlFlags
+}
+
+func (x *explainer) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	x.request.register(flags)
+	flags.StringSliceVar(&x.policies, "policies", nil, "read policies from these `paths`, files or folders or -, and use no cluster")
+	flags.StringSliceVar(&x.expect, "expect", nil, "fail unless these `policies` apply")
+	flags.StringSliceVar(&x.expectNot, "expect-not", nil, "fail unless these `policies` are there and do not apply")
+
+	serverFlags := pflag.NewFlagSet("enforcer", pflag.ContinueOnError)
+	x.server.register(serverFlags)
+	for _, name := range []string{"jwt-issuer", "trusted-proxies", "default-namespace"} {
+		flags.AddFlag(serverFlags.Lookup(name))
+	}
+	x.kube.register(cmd, "namespace that the caller names, or * for none (default: the context's, if it sets one)")
+
+	for _, name := range []string{"expect", "expect-not"} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, completeWith(func(ctx context.Context) ([]string, error) {
+			if len(x.policies) == 0 {
+				return x.kube.policyNames(ctx)
+			}
+			result, err := manifest.Load(x.policies, nil, "")
+			return policyNamesOf(result.Sets), err
+		})))
+	}
+}
+
+func (x *explainer) explain(ctx context.Context, stdin io.Reader, stderr io.Writer) (*explanationReport, error) {
+	options, err := x.server.enforcerOptions(ctx, slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	if err != nil {
+		return nil, err
+	}
+	claims := &claimWatch{verifier: options.Tokens, issuers: x.server.jwtIssuers}
+	options.Tokens = claims
+	e, err := enforcer.New(options)
+	if err != nil {
+		return nil, err
+	}
+
+	request, report := &x.request.Request, new(explanationReport)
+	var rules remote.Rules
+	if len(x.policies) > 0 {
+		request.Namespace = named(x.kube.namespace())
+		var result manifest.Result
+		result, err = manifest.Load(x.policies, stdin, cmp.Or(request.Namespace, options.DefaultNamespace))
+		if rules.Sets = result.Sets; err != nil {
+			err = fmt.Errorf("the policies cannot be loaded:\n%w", err)
+		}
+	} else {
+		rules, err = x.clusterRules(ctx, e, request)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := applyAll(e, rules.Sets); err != nil {
+		return nil, err
+	}
+
+	report.Explanation = e.Explain(ctx, request)
+	report.Notes = slices.Concat(rules.Gaps, claims.notes, notesOn(&report.Explanation, request, rules.Sets))
+	return report, nil
+}
+
+func named(namespace string) string {
+	if namespace == byHost {
+		return ""
+	}
+	return namespace
+}
+
+// clusterRules settles the request's namespace, and then reads that one's policies alone.
+func (x *explainer) clusterRules(ctx context.Context, e *enforcer.Enforcer, request *enforcer.Request) (remote.Rules, error) {
+	cluster, namespace, err := x.kube.connect()
+	if errors.Is(err, errNoCluster) {
+		err = fmt.Errorf("%w, or give --policies", err)
+	}
+	if err != nil {
+		return remote.Rules{}, err
+	}
+	// A context that sets no namespace gives "default", which the user never chose.
+	if x.kube.namespace() != "" || namespace != metav1.NamespaceDefault {
+		request.Namespace = named(namespace)
+	}
+	candidates, err := cluster.Candidates(ctx, request.Namespace)
+	if err == nil {
+		err = applyAll(e, candidates.Sets)
+	}
+	if err != nil {
+		return candidates, err
+	}
+	namespace = e.Explain(ctx, request).Namespace
+	rules, err := cluster.RulesOf(ctx, namespace)
+	if err != nil {
+		return rules, fmt.Errorf("reading the policies of namespace %s: %w", namespace, errors.Join(err, gapsError(candidates.Gaps)))
+	}
+	// The published claims may lag behind those that chose the namespace, and must not choose again.
+	if at := slices.IndexFunc(candidates.Sets, func(set *ruleset.Set) bool { return set.Namespace == namespace }); at >= 0 {
+		rules.Sets[0].Hosts = candidates.Sets[at].Hosts
+	}
+	rules.Gaps = append(candidates.Gaps, rules.Gaps...)
+	return rules, nil
+}
+
+func gapsError(gaps []string) error {
+	if len(gaps) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(gaps, "\n"))
+}
+
+func applyAll(e *enforcer.Enforcer, sets []*ruleset.Set) error {
+	for _, set := range sets {
+		if err := e.Apply(set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// notesOn points out the likely slips in a command line.
+func notesOn(x *enforcer.Explanation, request *enforcer.Request, sets []*ruleset.Set) []string {
+	var notes []string
+	if request.Namespace != "" && x.ChosenBy != enforcer.ChosenByName {
+		notes = append(notes, fmt.Sprintf("Namespace %s does not exist, so an enforcer ignores that name.", request.Namespace))
+	}
+	if at := slices.IndexFunc(sets, func(set *ruleset.Set) bool { return len(set.Policies) > 0 }); at >= 0 && len(x.Policies) == 0 {
+		notes = append(notes, fmt.Sprintf("Other namespaces have policies: try --namespace %s.", sets[at].Namespace))
+	}
+	forwarded := slices.ContainsFunc(request.Headers, func(h enforcer.Field) bool { return strings.EqualFold(h.Name, "X-Forwarded-For") })
+	if forwarded && x.ClientIP == ruleset.PlainAddress(request.IP) {
+		notes = append(notes, "X-Forwarded-For changed nothing. It is read only if --ip is among the --trusted-proxies.")
+	}
+	return notes
+}
+
+func (x *explainer) checkExpectations(report *explanationReport) error {
+	var errs []error
+	for i, name := range slices.Concat(x.expect, x.expectNot) {
+		at := slices.IndexFunc(report.Policies, func(p enforcer.PolicyExplanation) bool { return p.Name == name })
+		switch expected := i < len(x.expect); {
+		case at < 0:
+			errs = append(errs, fmt.Errorf("policy %s was not found in namespace %s", name, report.Namespace))
+		case expected && !report.Policies[at].Applies:
+			errs = append(errs, fmt.Errorf("policy %s does not apply", name))
+		case !expected && report.Policies[at].Applies:
+			errs = append(errs, fmt.Errorf("policy %s applies", name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// claimWatch is a TokenVerifier that notes each claim that a bearer token was asked for in vain.
+type claimWatch struct {
+	verifier enforcer.TokenVerifier
+	issuers  map[string]string
+	notes    []string
+}
+
+func (w *claimWatch) Claim(ctx context.Context, token, issuer, name string) []string {
+	note := fmt.Sprintf("The token cannot be verified without --jwt-issuer %s=KEYS, so its claims are absent here, though an enforcer may see them.", issuer)
+	if _, known := w.issuers[issuer]; known {
+		if values := w.verifier.Claim(ctx, token, issuer, name); len(values) > 0 {
+			return values
+		}
+		note = fmt.Sprintf("Claim %s is absent: the token lacks it, has expired, or does not verify with the keys of %s.", name, issuer)
+	}
+	if !slices.Contains(w.notes, note) {
+		w.notes = append(w.notes, note)
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weir-dev/weir/enforcer"
+)
+
+// requestFlags describe a request much as curl's do.
+type requestFlags struct{ enforcer.Request }
+
+func (r *requestFlags) register(flags *pflag.FlagSet) {
+	flags.StringVarP(&r.Method, "request", "X", "", "the request's `method` (default: GET, given a URL)")
+	flags.FuncP("header", "H", "a header, as `'NAME: VALUE'`; repeat it for more", func(text string) error {
+		return addField(&r.Headers, text, ":", "want 'NAME: VALUE'")
+	})
+	flags.FuncP("cookie", "b", "cookies, as `'NAME=VALUE; NAME=VALUE'`", func(text string) error {
+		return addField(&r.Headers, "Cookie:"+text, ":", "")
+	})
+	flags.Func("ip", "the `address` that connects to the gateway", func(text string) (err error) {
+		if r.IP, err = netip.ParseAddr(text); err != nil {
+			return errors.New("want an IP address, such as 203.0.113.5")
+		}
+		return nil
+	})
+	flags.StringVar(&r.Route, "route", "", "the route `name` that the caller sends")
+	flags.Func("attribute", "an attribute that the caller sends, as `NAME=VALUE`; repeat it for more", func(text string) error {
+		return addField(&r.Attributes, text, "=", "want NAME=VALUE")
+	})
+	flags.Int64Var(&r.Cost, "cost", 0, "the cost that the caller sends")
+}
+
+func addField(fields *[]enforcer.Field, text, separator, usage string) error {
+	name, value, found := strings.Cut(text, separator)
+	if !found || name == "" || name != strings.TrimSpace(name) {
+		return errors.New(usage)
+	}
+	*fields = append(*fields, enforcer.Field{Name: name, Value: value})
+	return nil
+}
+
+// setURL takes the command's argument. It does not use net/url, which would refuse or
+// respell the very paths that are worth explaining.
+func (r *requestFlags) setURL(_ *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return errors.New("give one URL, and the method with -X")
+	}
+	if len(args) == 1 {
+		url, _, _ := strings.Cut(args[0], "#")
+		if scheme, rest, found := strings.Cut(url, "://"); found && !strings.ContainsAny(scheme, "/?") {
+			url = rest
+		}
+		end := strings.IndexAny(url+"/", "/?")
+		authority := url[:end]
+		r.Host, r.Path = authority[strings.LastIndexByte(authority, '@')+1:], "/"+strings.TrimPrefix(url[end:], "/")
+		if r.Method == "" {
+			r.Method = "GET"
+		}
+	}
+	if at := slices.IndexFunc(r.Headers, func(h enforcer.Field) bool { return strings.EqualFold(h.Name, "Host") }); at >= 0 {
+		r.Host = strings.TrimSpace(r.Headers[at].Value)
+	}
+	return nil
+}
