@@ -26,7 +26,7 @@ type publication struct {
 	// set is nil if nothing is known to have been published.
 	set     *ruleset.Set
 	version handoff.Version
-	// receipts is empty until this process has assembled the namespace.
+	// receipts is empty until this process has seen the ConfigMap hold what it assembled.
 	receipts map[types.UID]receipt
 	// hostErrors is what the Namespace's last Event said.
 	hostErrors string

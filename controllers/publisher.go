@@ -57,16 +57,17 @@ func (p *publisher) Reconcile(ctx context.Context, namespace string) (reconcile.
 		return reconcile.Result{}, err
 	}
 	next, err := p.publish(ctx, assembly, last)
-	switch {
-	case apierrors.IsConflict(err):
+	if apierrors.IsConflict(err) {
 		// Another writer came between the read and the write, which is no failure.
 		return reconcile.Result{RequeueAfter: conflictRetry}, nil
-	case err != nil:
-		last.failure = err.Error()
-		p.ledger.put(namespace, last)
-		return reconcile.Result{}, fmt.Errorf("publishing the rule set of %s: %w", namespace, err)
+	}
+	if err != nil {
+		next.failure = err.Error()
 	}
 	p.ledger.put(namespace, next)
+	if err != nil {
+		return reconcile.Result{}, fmt.Errorf("publishing the rule set of %s: %w", namespace, err)
+	}
 	if next.hostErrors != "" && next.hostErrors != last.hostErrors {
 		p.events.Eventf(object, nil, corev1.EventTypeWarning, "InvalidHosts", "Publish", "Ignored: %s", next.hostErrors)
 	}
@@ -91,11 +92,12 @@ func (p *publisher) assemble(ctx context.Context, namespace metav1.ObjectMeta, l
 }
 
 // publish writes the assembly's set, unless the ConfigMap holds those very bytes.
+// With an error it returns what is still true of the last publication.
 func (p *publisher) publish(ctx context.Context, assembly ruleset.Assembly, last publication) (publication, error) {
 	set := assembly.Set
 	configMap, version, err := p.read(ctx, set.Namespace, last.version)
 	if err != nil {
-		return publication{}, err
+		return last, err
 	}
 	if holds(configMap, set) {
 		return newPublication(assembly, version, last.receipts, time.Now()), nil
@@ -103,21 +105,23 @@ func (p *publisher) publish(ctx context.Context, assembly ruleset.Assembly, last
 
 	// At any other version, someone else has been at the ConfigMap.
 	drifted := last.set != nil && version != last.version && !holds(configMap, last.set)
+	cause := causeChange
+	if drifted {
+		// An enforcer may have applied the edit, or started without the set, so no receipt holds.
+		cause, last.receipts = causeRepair, nil
+	}
 	// No revision exceeds the resourceVersion that it was written at, so this
 	// one is the highest yet, even if all record of the others is lost.
 	set.Revision = max(set.Revision, int64(version)) + 1
 	if version, err = p.write(ctx, configMap, set); err != nil {
-		return publication{}, err
+		return last, err
 	}
-	if !drifted {
-		ruleSetWrites.WithLabelValues(causeChange).Inc()
-		return newPublication(assembly, version, last.receipts, time.Now()), nil
+	ruleSetWrites.WithLabelValues(cause).Inc()
+	if drifted {
+		p.events.Eventf(configMap, nil, corev1.EventTypeWarning, "Repaired", "Publish",
+			"The rule set was edited or deleted, and has been written again. Edit the policies instead.")
 	}
-	ruleSetWrites.WithLabelValues(causeRepair).Inc()
-	p.events.Eventf(configMap, nil, corev1.EventTypeWarning, "Repaired", "Publish",
-		"The rule set was edited or deleted, and has been written again. Edit the policies instead.")
-	// An enforcer may have applied the edit, so no earlier receipt holds.
-	return newPublication(assembly, version, nil, time.Now()), nil
+	return newPublication(assembly, version, last.receipts, time.Now()), nil
 }
 
 // read returns the ConfigMap and its version, or else an empty one and the version at which it was missing.
