@@ -95,6 +95,9 @@ func (s *APIServer) As(t testenv.T, name string, groups ...string) User {
 	user.Config, err = clientcmd.BuildConfigFromFlags("", user.Kubeconfig)
 	testenv.Must(t, err)
 	user.Config.QPS = -1
+	// Given files, client-go would reload them from a goroutine that goleak reports.
+	testenv.Must(t, rest.LoadTLSFiles(user.Config))
+	user.Config.CertFile, user.Config.KeyFile = "", ""
 	return user
 }
 
