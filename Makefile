@@ -30,6 +30,11 @@ run: build ## Run an enforcer on the sample policies, counting in memory (needs 
 	$(info $(RUN_HINT))
 	bin/weir enforcer --policies config/samples
 
+.PHONY: demo
+demo: servers ## Run an API server, Redis, the controller and two enforcers to play with
+	go build -o bin/demo ./hack/demo
+	bin/demo
+
 ##@ Develop
 
 .PHONY: servers
@@ -46,6 +51,10 @@ test: servers build ## Run the tests with the race detector (PACKAGES=./...)
 .PHONY: e2e
 e2e: ## Install Weir on a throw-away cluster (as root), or on E2E_CONTEXT with IMG, and test it
 	hack/e2e.sh $(if $(E2E_CONTEXT),'$(E2E_CONTEXT)' '$(IMG)')
+
+.PHONY: bench-scale
+bench-scale: servers ## Measure the control plane with 10,000 policies in 1,000 namespaces (Linux)
+	go test ./test/cluster -run='^$$' -bench=Scale -benchtime=1x -timeout=30m
 
 FUZZTIME ?= 1m
 

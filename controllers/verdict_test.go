@@ -1,0 +1,179 @@
+package controllers
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/internal/handoff"
+	"github.com/weir-dev/weir/ruleset"
+)
+
+const system = handoff.DefaultSystemNamespace
+
+var epoch = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func at(seconds int) time.Time { return epoch.Add(time.Duration(seconds) * time.Second) }
+
+func lease(namespace, name string, report handoff.Report) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Annotations: map[string]string{handoff.ReportAnnotation: report.Annotation()}},
+		Spec:       coordinationv1.LeaseSpec{LeaseDurationSeconds: ptr.To[int32](20)},
+	}
+}
+
+func applied(name string, version handoff.Version) *coordinationv1.Lease {
+	return lease(system, name, handoff.Report{Applied: version})
+}
+
+// published is a set that has held generation 2 of policy "p" since version 100, at second 60.
+func published(selected bool) publication {
+	assembly := ruleset.Assembly{Outcomes: []ruleset.Outcome{{UID: "p", Generation: 2, Selected: selected}}}
+	return newPublication(assembly, 100, nil, at(60))
+}
+
+func generation(n int64, wasReady bool) subject {
+	return subject{Object: &metav1.ObjectMeta{UID: "p", Generation: n}, wasReady: wasReady}
+}
+
+func TestJudge(t *testing.T) {
+	type leases = []*coordinationv1.Lease
+	refusing := func(lastGood handoff.Version) *coordinationv1.Lease {
+		return lease(system, "a", handoff.Report{Applied: 200, Refused: map[string]handoff.Version{"forum": lastGood}})
+	}
+	garbled := applied("b", 100)
+	garbled.Annotations[handoff.ReportAnnotation] = `{"applied": 100, "refused": 1}`
+	for name, c := range map[string]struct {
+		confirmed, inherited leases
+		wasReady             bool
+		want                 v1alpha1.ConditionReason
+		notBefore            time.Time
+	}{
+		"all have it":                 {confirmed: leases{applied("a", 100), applied("b", 1000)}, want: v1alpha1.ReasonEnforced},
+		"one is behind":               {confirmed: leases{applied("a", 100), applied("b", 99)}, want: v1alpha1.ReasonPropagating, notBefore: at(62)},
+		"one comes back behind":       {confirmed: leases{applied("a", 99)}, wasReady: true, want: v1alpha1.ReasonPropagating, notBefore: at(62)},
+		"one refused it":              {confirmed: leases{refusing(99)}, want: v1alpha1.ReasonRefusedByEnforcer, notBefore: at(62)},
+		"one refused a later set":     {confirmed: leases{refusing(100)}, want: v1alpha1.ReasonEnforced},
+		"one cannot be understood":    {confirmed: leases{applied("a", 100), garbled}, want: v1alpha1.ReasonPropagating, notBefore: at(62)},
+		"none":                        {want: v1alpha1.ReasonNoEnforcer, notBefore: at(62)},
+		"none, maybe restarting":      {wasReady: true, want: v1alpha1.ReasonNoEnforcer, notBefore: at(30)},
+		"the only one may be dead":    {inherited: leases{applied("a", 100)}, want: undecided},
+		"the one behind may be dead":  {confirmed: leases{applied("a", 100)}, inherited: leases{applied("b", 99)}, want: undecided},
+		"dead or alive, it has it":    {confirmed: leases{applied("a", 100)}, inherited: leases{applied("b", 100)}, want: v1alpha1.ReasonEnforced},
+		"its sidecar":                 {confirmed: leases{lease("forum", "a", handoff.Report{Namespace: "forum", Applied: 100})}, want: v1alpha1.ReasonEnforced},
+		"another namespace's":         {confirmed: leases{applied("a", 100), lease(system, "b", handoff.Report{Namespace: "shop"})}, want: v1alpha1.ReasonEnforced},
+		"a neighbour cannot block it": {confirmed: leases{applied("a", 100), lease("shop", "b", handoff.Report{}), lease("shop", "c", handoff.Report{Namespace: "forum"})}, want: v1alpha1.ReasonEnforced},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(system, epoch)
+			for _, l := range c.confirmed {
+				f.observe(l, true, epoch)
+			}
+			for _, l := range c.inherited {
+				f.observe(l, false, epoch)
+			}
+			s := site{published(true), f.coverage("forum")}
+			if got := s.judge(generation(2, c.wasReady)); got.reason != c.want || !got.notBefore.Equal(c.notBefore) {
+				t.Errorf("got %+v, want %q from %v", got, c.want, c.notBefore)
+			}
+			if got := s.judge(generation(3, false)); got.reason != undecided {
+				t.Errorf("an unpublished generation is %+v", got)
+			}
+		})
+	}
+}
+
+func TestJudgeCluster(t *testing.T) {
+	siteWith := func(p publication, versions ...handoff.Version) site {
+		f := newFleet(system, epoch)
+		for _, version := range versions {
+			f.observe(applied("a", version), true, epoch)
+		}
+		return site{p, f.coverage("forum")}
+	}
+	enforced, behind, unserved := siteWith(published(true), 100), siteWith(published(true), 99), siteWith(published(true))
+	unselected, notYetLifted := siteWith(published(false), 100), siteWith(published(false), 99)
+	for name, c := range map[string]struct {
+		sites    []site
+		wasReady bool
+		want     v1alpha1.ConditionReason
+	}{
+		"behind anywhere":               {sites: []site{enforced, behind, unserved}, want: v1alpha1.ReasonPropagating},
+		"served only in places":         {sites: []site{unserved, enforced}, want: v1alpha1.ReasonEnforced},
+		"served only where unselected":  {sites: []site{unserved, unselected}, want: v1alpha1.ReasonNoEnforcer},
+		"selects nothing":               {sites: []site{unselected}, want: v1alpha1.ReasonNoNamespace},
+		"a namespace is yet to be seen": {sites: []site{enforced, siteWith(publication{}, 100)}, want: undecided},
+		"a namespace cannot be written": {sites: []site{enforced, siteWith(publication{failure: "no"}, 100)}, want: v1alpha1.ReasonPublishFailed},
+		"not yet lifted":                {sites: []site{enforced, notYetLifted}, want: v1alpha1.ReasonPropagating},
+		"a later, unselected namespace": {sites: []site{enforced, notYetLifted}, wasReady: true, want: v1alpha1.ReasonEnforced},
+	} {
+		if got := judgeCluster(generation(2, c.wasReady), c.sites); got.reason != c.want {
+			t.Errorf("%s: got %+v, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAReceiptOutlastsOnlyItsNeighboursEdits(t *testing.T) {
+	first := published(true)
+	for _, c := range []struct {
+		outcome ruleset.Outcome
+		want    handoff.Version
+	}{
+		{ruleset.Outcome{UID: "p", Generation: 2, Selected: true}, 100},
+		{ruleset.Outcome{UID: "p", Generation: 3, Selected: true}, 200},
+		{ruleset.Outcome{UID: "p", Generation: 2}, 200},
+	} {
+		next := newPublication(ruleset.Assembly{Outcomes: []ruleset.Outcome{c.outcome}}, 200, first.receipts, at(70))
+		if got := next.receipts["p"].version; got != c.want {
+			t.Errorf("%+v needs version %d, want %d", c.outcome, got, c.want)
+		}
+	}
+}
+
+func TestFleetTimeline(t *testing.T) {
+	f := newFleet(system, epoch)
+	expect := func(step string, got, want *shift) {
+		t.Helper()
+		if !ptr.Equal(got, want) {
+			t.Fatalf("%s: got %+v, want %+v", step, got, want)
+		}
+	}
+	expect("found at start", f.observe(applied("a", 5), false, at(0)), &shift{})
+	expect("first renewal", f.observe(applied("a", 5), true, at(5)), &shift{})
+	expect("mere renewal", f.observe(applied("a", 5), true, at(10)), nil)
+	expect("progress", f.observe(applied("a", 9), true, at(15)), &shift{after: 5})
+	if overdue := f.overdue(at(35)); len(overdue) != 0 {
+		t.Fatal("overdue within its duration")
+	}
+
+	late := f.overdue(at(36))[0]
+	f.observe(applied("a", 9), true, at(37))
+	expect("renewed while being checked", f.expire(late), nil)
+	f.reprieve(f.overdue(at(58))[0], at(58))
+	if overdue := f.overdue(at(78)); len(overdue) != 0 {
+		t.Fatal("overdue within its reprieve")
+	}
+	expect("dead", f.expire(f.overdue(at(79))[0]), &shift{})
+	expect("its Lease is deleted", f.release(types.NamespacedName{Namespace: system, Name: "a"}, at(80)), nil)
+	if c := f.coverage("forum"); c.slowest != nil || !c.vacated.Equal(at(58)) {
+		t.Errorf("afterwards: %+v", c)
+	}
+}
+
+func TestAnyRefusalFitsAnEvent(t *testing.T) {
+	errs := field.ErrorList{field.Invalid(field.NewPath("spec"), strings.Repeat("é", 5000), "no")}
+	p := newPublication(ruleset.Assembly{Outcomes: []ruleset.Outcome{{
+		UID: "p", Generation: 2, Cluster: true, Selected: true, Refusal: &ruleset.Refusal{Reason: v1alpha1.ReasonTooLarge, Errors: errs},
+	}}}, 1, nil, epoch)
+	message := judgeCluster(generation(2, false), []site{{p, coverage{namespace: strings.Repeat("n", 63)}}}).message
+	if len(message) > 1024 || message != strings.ToValidUTF8(message, "") {
+		t.Errorf("%d bytes: %q", len(message), message)
+	}
+}
