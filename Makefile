@@ -64,6 +64,10 @@ fuzz: servers ## Run every fuzz test in turn (FUZZTIME=1m each)
 		(set -x; go test "$${file%/*}" -run='^$$' -fuzz="^$$name$$" -fuzztime=$(FUZZTIME)); \
 	done
 
+.PHONY: bench
+bench: servers ## Measure speed (BENCHFLAGS=-h lists the options)
+	go run ./hack/bench $(BENCHFLAGS)
+
 .PHONY: lint
 lint: ## Run golangci-lint
 	@hack/servers.sh golangci-lint
@@ -81,6 +85,7 @@ generate: bin/controller-gen ## Rewrite the generated files
 	rm -rf charts/weir/files/crds && cp -R config/crd/bases charts/weir/files/crds
 	@hack/servers.sh helm
 	hack/render.sh
+	go run ./hack/algorithms >docs/algorithms.svg
 
 CHECKSUMS := git ls-files -z --cached --others --exclude-standard | sort -z | xargs -0 cksum
 
