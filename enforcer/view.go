@@ -45,6 +45,11 @@ func (v *view) host() string {
 func (v *view) target() (path, query string) {
 	target, _, _ := strings.Cut(v.Path, "#")
 	path, query, _ = strings.Cut(target, "?")
+	// A client may send "GET http://host/path", which Caddy and PHP report as it stands.
+	if scheme, rest, absolute := strings.Cut(path, "://"); absolute && !strings.Contains(scheme, "/") {
+		_, rest, _ = strings.Cut(rest, "/")
+		path = "/" + rest
+	}
 	return path, query
 }
 

@@ -121,7 +121,8 @@ var scenarios = []struct {
 		with(200, "X-Api-Key", strings.Repeat("k", 50_000)), with(429, "X-Api-Key", strings.Repeat("k", 50_000)), with(200, "X-Api-Key", "k"),
 	}},
 	{name: "path spelling", policies: perMinute(1, "routes: [{path: /login}]"), steps: []step{
-		get("/login", 200), get("/login/", 429), get("//login", 429), get("/a/../login", 429), get("/%6cogin", 429), get("/LOGIN?a=%zz", 429), get("/logins", 200),
+		get("/login", 200), get("/login/", 429), get("//login", 429), get("/a/../login", 429), get("/%6cogin", 429), get("/LOGIN?a=%zz", 429),
+		get("http://app.example/login", 429), get("/logins", 200), get("/to/http://app.example/login", 200),
 	}},
 	{name: "prefix boundary", policies: perMinute(1, "routes: [{pathPrefix: /foo}]"), steps: []step{
 		get("/foo", 200), get("/foo?x=1", 429), get("/foo/bar", 429), get("/foobar", 200),
