@@ -2,6 +2,8 @@ package frontend_test
 
 import (
 	"bufio"
+	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -27,8 +29,7 @@ func exchange(t *testing.T, addr, request string) (response *http.Response, body
 	response, err = http.ReadResponse(bufio.NewReader(conn), nil)
 	testenv.Must(t, err)
 	defer response.Body.Close()
-	content, err := io.ReadAll(response.Body)
-	testenv.Must(t, err)
+	content, _ := io.ReadAll(response.Body) // net/http ends its 431 with a reset.
 	return response, string(content)
 }
 
@@ -48,8 +49,8 @@ func TestHTTPFaults(t *testing.T) {
 		"wrong method":             {"GET /v1/check HTTP/1.1\r\nHost: weir\r\n\r\n", 405, "POST"},
 		"not HTTP":                 {"hello\r\n\r\n", 400, "not valid HTTP"},
 		"gateway headers missing":  {auth + "Host: weir\r\nX-Original-URI: /\r\n\r\n", 400, "must set X-Forwarded-Method"},
-		"the query is not options": {"GET /v1/auth/caddy?dryRun=true&x=/../%zz HTTP/1.1\r\n" + caddyHeaders + "\r\n", 429, "OverLimit"},
-		"header not UTF-8":         {auth + caddyHeaders + "X-Api-Key: \xff\xfe\r\n\r\n", 429, "OverLimit"},
+		"the query is not options": {"GET /v1/auth/caddy?dryRun=true&x=/../%zz HTTP/1.1\r\n" + caddyHeaders + "\r\n", 429, "NeverFits"},
+		"header not UTF-8":         {auth + caddyHeaders + "X-Api-Key: \xff\xfe\r\n\r\n", 429, "NeverFits"},
 		"control byte":             {auth + caddyHeaders + "X-Api-Key: \x01\r\n\r\n", 400, "not valid HTTP"},
 		"a megabyte of headers":    {auth + caddyHeaders + "X-Pad: " + strings.Repeat("a", 1<<20) + "\r\n\r\n", 431, "64 KiB"},
 		"a megabyte of body":       {check + "Content-Length: 1048576\r\n\r\n" + strings.Repeat(" ", 1<<20), 413, "128 KiB"},
@@ -100,5 +101,38 @@ func TestHandlerServerBoundsHeaders(t *testing.T) {
 	response, _ := exchange(t, addr, "GET / HTTP/1.1\r\nHost: app\r\nX-Pad: "+strings.Repeat("a", 2*frontend.MaxHeaderBytes)+"\r\n\r\n")
 	if response.StatusCode != http.StatusRequestHeaderFieldsTooLarge {
 		t.Errorf("got %d, want 431", response.StatusCode)
+	}
+}
+
+func TestHeldCallsLeaveRoomForOthers(t *testing.T) {
+	const half = 2048
+	held, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	e := fronttest.Enforcer(t, enforcer.Options{
+		Clock: func() time.Time { return noon },
+		Sleep: func(context.Context, time.Duration) error {
+			held <- struct{}{}
+			<-release
+			return nil
+		},
+	}, fronttest.Policy("p", "routes: [{routeName: paced}], limits: [{name: l, algorithm: LeakyBucket, capacity: 5000, rate: 1/s}]"))
+	e.Decide(t.Context(), &enforcer.Request{Route: "paced"})
+	addr := serve(t, frontend.NewHTTPServer(e, frontend.HTTPOptions{Logger: quiet}))
+	check := func(route string) string {
+		body := `{"route": "` + route + `", "timeoutMs": 3600000}`
+		return fmt.Sprintf("POST /v1/check HTTP/1.1\r\nHost: weir\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+	}
+	for range half {
+		conn, err := net.Dial("tcp", addr)
+		testenv.Must(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, check("paced"))
+		testenv.Must(t, err)
+		<-held
+	}
+	for route, want := range map[string]int{"paced": 429, "other": 200} {
+		if response, body := exchange(t, addr, check(route)); response.StatusCode != want {
+			t.Errorf("%s: got %d %s, want %d", route, response.StatusCode, body, want)
+		}
 	}
 }

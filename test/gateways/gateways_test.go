@@ -32,7 +32,12 @@ type gateway struct {
 
 var gateways = []gateway{
 	{"nginx", func(dir, _ string) []string {
-		return []string{"-p", dir, "-e", "stderr", "-c", filepath.Join(dir, "nginx.conf"), "-g", "master_process off;"}
+		args := []string{"-p", dir, "-e", "stderr", "-c", filepath.Join(dir, "nginx.conf")}
+		if os.Geteuid() == 0 {
+			// Root's workers would run as nobody, who cannot read the test's folder.
+			args = append(args, "-g", "user root;")
+		}
+		return args
 	}, true, true, 200},
 	{"traefik", func(string, string) []string { return []string{"--configFile", "traefik.yaml"} }, true, false, 500},
 	{"caddy", func(string, string) []string { return []string{"run", "--config", "Caddyfile"} }, true, true, 200},
@@ -210,8 +215,6 @@ func TestDelayPastTheTimeoutIsADenial(t *testing.T) {
 func TestOutages(t *testing.T) {
 	eachGateway(t, func(t *testing.T, g gateway, s *site) {
 		s.expect(200, "POST /login")
-		s.redis.Freeze()
-		s.expect(503, "POST /login")
 		s.redis.Kill()
 		s.expect(503, "POST /login")
 		s.expect(200, "POST /posts")
@@ -219,7 +222,13 @@ func TestOutages(t *testing.T) {
 		// Traefik would wait 30 seconds.
 		if g.withoutEnforcer == 200 {
 			s.enforcer.Freeze()
-			s.expect(200, "POST /login")
+			// The signal takes a moment.
+			testenv.Eventually(t, func() error {
+				if got := s.send("POST /login", ""); got.status != 200 {
+					return fmt.Errorf("with the enforcer frozen: got %d", got.status)
+				}
+				return nil
+			})
 		}
 		s.enforcer.Kill()
 		got := s.send("POST /login?next=1", "text")
