@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,11 +20,13 @@ const module = "github.com/weir-dev/weir"
 func TestOutsideModule(t *testing.T) {
 	repo, app := t.TempDir(), t.TempDir()
 	version := "v0.0.0-test" + strings.ToLower(rand.Text())
+	// Under a Git hook, GIT_DIR would send the commit below to the real repository.
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "GIT_") })
 	run := func(dir string, args ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 		cmd.Dir = dir
-		cmd.Env = append(os.Environ(), "GOPRIVATE=github.com/weir-dev", "GOBIN="+app, "GOWORK=off", "GIT_ALLOW_PROTOCOL=file",
+		cmd.Env = append(env, "GOPRIVATE=github.com/weir-dev", "GOBIN="+app, "GOWORK=off", "GIT_ALLOW_PROTOCOL=file",
 			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repo+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 		output, err := cmd.CombinedOutput()
 		if err != nil {
