@@ -213,7 +213,7 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"want text or json":        {good, "--log-format=xml"},
 		"--http-addr: listen":      {good, "--http-addr=" + taken},
 	} {
-		cmd := exec.CommandContext(t.Context(), testenv.Weir(t), append([]string{"enforcer", "--http-addr=", "--grpc-addr=", "--metrics-addr=", "--admin-addr="}, args...)...)
+		cmd := exec.CommandContext(t.Context(), testenv.Weir(t), append([]string{"enforcer", "--http-addr=", "--grpc-addr=", "--metrics-addr=", "--admin-addr=", "--admin-addr="}, args...)...)
 		cmd.Env = []string{"KUBECONFIG=" + testenv.WriteFile(t, "kubeconfig", "")}
 		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.Success() || !strings.Contains(string(output), cause) {
 			t.Errorf("%v: exit code %d, %s\nwant %q", args, cmd.ProcessState.ExitCode(), output, cause)
