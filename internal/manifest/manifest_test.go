@@ -205,6 +205,13 @@ func TestTheLargestPoliciesFitTheRulesBudget(t *testing.T) {
 	}
 }
 
+func TestALongListOfWrongValuesIsRefusedByItsFirstOnes(t *testing.T) {
+	_, problems := load(policy + "  routes: [" + strings.Repeat("1,", 60_000) + "]\n")
+	if len(problems) != 100 || !strings.Contains(problems.Error(), "spec.routes[0]: Invalid value") {
+		t.Errorf("got %d problems, want 100, with one about the first route", len(problems))
+	}
+}
+
 func FuzzLoad(f *testing.F) {
 	for _, seed := range []string{policy, "kind: List\nitems:\n" + asItem(policy), "x: &x [*x]", "kind: List\ny: &y [{kind: Namespace}]\nitems: *y", `{"kind": "Namespace"}`} {
 		f.Add(seed)

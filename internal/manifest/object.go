@@ -120,7 +120,7 @@ func (o *object) checkSpec(content map[string]any, schema *schema) {
 	for _, path := range schema.prune(content) {
 		o.report(path, "unknown field: the fields here are "+strings.Join(schema.siblings(path), ", "))
 	}
-	// Compile draws the exact line. This spares the validators, whose time grows with the square of the errors that they find.
+	// Compile draws the exact line. This spares the validators a spec that is far beyond it.
 	if encoded, _ := json.Marshal(content["spec"]); len(encoded) > 2*ruleset.MaxSpecBytes {
 		o.report("spec", fmt.Sprintf("Invalid value: is %d bytes as JSON, and may be %d: split it into several policies", len(encoded), ruleset.MaxSpecBytes))
 		return

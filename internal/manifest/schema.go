@@ -18,6 +18,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/yaml"
 
 	"github.com/weir-dev/weir/api/v1alpha1"
@@ -33,7 +34,7 @@ var schemas = map[string]func() *schema{
 // schema takes an object through the steps that the API server does on a create, using the server's own code.
 type schema struct {
 	structure *structural.Structural
-	values    validation.SchemaValidator
+	values    *spec.Schema
 	rules     *cel.Validator
 }
 
@@ -46,7 +47,7 @@ func newSchema(definition []byte) *schema {
 		parsed.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil))
 	structure, err := structural.NewStructural(&props)
 	utilruntime.Must(err)
-	values, _, err := validation.NewSchemaValidator(&props)
+	_, values, err := validation.NewSchemaValidator(&props)
 	utilruntime.Must(err)
 	return &schema{structure: structure, values: values, rules: cel.NewValidator(structure, true, celconfig.PerCallLimit)}
 }
@@ -61,9 +62,10 @@ func (s *schema) prune(object map[string]any) (unknown []string) {
 
 // validate judges a pruned object, apart from its metadata.
 func (s *schema) validate(object map[string]any) field.ErrorList {
-	errs := validation.ValidateCustomResource(nil, object, s.values)
+	values := &valueCheck{schema: s.values}
+	errs := validation.ValidateCustomResource(nil, object, values)
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.structure, object)...)
-	if slices.ContainsFunc(errs, stopsRules) {
+	if values.gaveUp() || slices.ContainsFunc(errs, stopsRules) {
 		return errs
 	}
 	ruleErrs, _ := s.rules.Validate(context.Background(), nil, s.structure, object, nil, celconfig.RuntimeCELCostBudget)
