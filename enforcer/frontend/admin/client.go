@@ -17,6 +17,8 @@ import (
 // maxAnswerBytes has room for every counter that the largest policy can give one identity.
 const maxAnswerBytes = 16 << 20
 
+var errStranger = errors.New("the answer is not from Weir's admin listener: check the address or port")
+
 // Client calls an admin listener. Each call has a connection of its own, and is
 // sent once: there is no pool, proxy, redirect or retry that could repeat a grant.
 type Client struct {
@@ -53,6 +55,9 @@ func (c Client) standing(ctx context.Context, path string, target *enforcer.Targ
 	var standing enforcer.Standing
 	if err := c.call(ctx, path, in, &standing); err != nil {
 		return nil, err
+	}
+	if standing.Policy != target.Policy {
+		return nil, errStranger
 	}
 	return &standing, nil
 }
@@ -95,7 +100,7 @@ func (c Client) call(ctx context.Context, path string, in, out any) error {
 	case json.Unmarshal(answer, &refusal) == nil && refusal.Error != "":
 		return errors.New(refusal.Error)
 	default:
-		return fmt.Errorf("the answer, with status %d, is not from Weir's admin listener: check the address or port", status)
+		return errStranger
 	}
 }
 
