@@ -147,7 +147,7 @@ func (l *Limit) Size() int64 {
 	return l.Count
 }
 
-// Penalty bans an identity that has been denied After times Within a span. A
+// Penalty bans an identity that has been denied After times, 1 to 255, Within a span. A
 // ban that follows another by less than MaxBan is twice as long, up to MaxBan.
 type Penalty struct {
 	After               int64

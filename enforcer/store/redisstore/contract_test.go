@@ -37,7 +37,7 @@ func secureOptions(r *testenv.SecureRedis) redisstore.Options {
 
 // leastRights are those that docs/redis.md lists.
 var leastRights = []string{
-	"~weir:*", "+eval", "+evalsha", "+time", "+increx", "+mget", "+set", "+del", "+pexpire",
+	"~weir:*", "+eval", "+evalsha", "+time", "+increx", "+mget", "+set", "+del", "+msetex", "+expire",
 	"+llen", "+lindex", "+lrange", "+lset", "+ltrim", "+lrem", "+rpush", "+getbit", "+bitfield",
 }
 

@@ -189,7 +189,7 @@ func (l *lane) probe() error {
 	if l.sampleKey != "" {
 		keys = []string{l.sampleKey}
 	}
-	err := l.store.client.Eval(ctx, readOnlyScript.source, keys, appendHeader(nil, 0, 0)).Err()
+	err := l.store.client.Eval(ctx, readOnlyScript.source, keys, appendHeader(nil, 0, 0, 0)).Err()
 	if answered(err) {
 		return nil
 	}

@@ -34,7 +34,7 @@ func TestIncrexAndTheScriptShareACounter(t *testing.T) {
 		for i := range 10 {
 			c.FailsOpen = i%2 == 0
 			used = append(used, c.Do(store.Take, 0, int64(1+i%3)).Used)
-			if ttl := r.Client.PTTL(t.Context(), c.Charge(0, 1).Key).Val(); ttl <= 0 || ttl > time.Hour+time.Second {
+			if ttl := r.Client.PTTL(t.Context(), c.Charge(0, 1).Key).Val(); ttl <= 0 || ttl > time.Hour+2*time.Second {
 				t.Errorf("%s: step %d left the key %v to live", flavor, i, ttl)
 			}
 		}

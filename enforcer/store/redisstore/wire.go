@@ -9,27 +9,28 @@ import (
 	"github.com/weir-dev/weir/enforcer/store"
 )
 
-// A script call has one argument and one reply, both in the little-endian forms
-// of Lua's struct library: B is a byte, I4 a uint32, d a float64. Parsing that
-// costs Redis far less than an argument for each number.
+// A script call has two arguments and one reply, in the little-endian forms of
+// Lua's struct library: B is a byte, H and I4 are unsigned, d is a float64.
+// Parsing that costs Redis far less than an argument for each number.
 //
-//	request  deadline d, string keys I4, then transactions
-//	txn      op B, charges I4, now d, then charges
-//	charge   algorithm B, key I4, ban key I4 or 0, cost, count, period, capacity, maxDelay d
-//	         a filter adds: length B, bits
-//	         a penalty adds: after, within, ban, maxBan d
+//	request  deadline d, string keys I4, kinds B, then the charges of each transaction
+//	kinds    a bit for each algorithm in use, and bit 0 for penalties
+//	charge   op B, charges that follow in its transaction I4, limit I4, key I4, cost d, now d
+//	         a filter adds: hashes B, and a bit H for each
 //	         an Undo adds: time, used, extra d
-//	reply    server time d, keys replaced I4, then for each charge:
-//	         flags B, time, used, extra, banned until d
+//	         a penalty adds: ban key I4
+//	limits   for each: algorithm B, count, period or end, capacity, maxDelay d, after B or 0
+//	         a penalty adds: within, ban, maxBan d
+//	reply    server time d, keys replaced d, then for each charge:
+//	         time, negated if it is exceeded, used, extra d
+//	         a penalty adds: banned until, negated if the ban is new, d
 //
-// Keys are indexes into KEYS. Those that hold a state as a string come first, for one MGET.
+// A limit is a position in the second argument, and a key an index into KEYS.
+// The keys that hold a state as a string come first, for one MGET.
 
 const (
-	replyHeaderBytes = 12
-	replyChargeBytes = 33
-
-	flagExceeded = 1
-	flagNewBan   = 2
+	numberBytes      = 8
+	replyHeaderBytes = 2 * numberBytes
 )
 
 var (
@@ -43,21 +44,36 @@ type encoder struct {
 	indexes map[string]uint32
 	// keys has two for each charge: its own index, and its ban's.
 	keys []uint32
+	// limits is the second argument, and positions says where each is in it.
+	limits    []byte
+	positions map[sentLimit]uint32
 }
 
-func newEncoder() encoder { return encoder{indexes: map[string]uint32{}} }
+type sentLimit struct {
+	store.Limit
+	penalty *store.Penalty
+}
+
+func newEncoder() encoder {
+	return encoder{indexes: map[string]uint32{}, positions: map[sentLimit]uint32{}}
+}
 
 // scriptArgs returns the command that runs jobs, which share a group.
 func (e *encoder) scriptArgs(jobs []*job, deadline store.Micros) []any {
-	script, needSource, charges := writingScript, false, 0
+	script, needSource, charges, kinds := writingScript, false, 0, byte(0)
 	if jobs[0].readOnly {
 		script = readOnlyScript
 	}
 	for _, j := range jobs {
 		needSource = needSource || j.needSource
 		charges += len(j.Charges)
+		for i := range j.Charges {
+			if kinds |= 1 << j.Charges[i].Algorithm; j.Charges[i].Penalty != nil {
+				kinds |= 1
+			}
+		}
 	}
-	args := append(make([]any, 0, 4+charges), "evalsha", script.sha, nil)
+	args := append(make([]any, 0, 5+charges), "evalsha", script.sha, nil)
 	if needSource {
 		args[0], args[1] = "eval", script.source
 	}
@@ -65,21 +81,15 @@ func (e *encoder) scriptArgs(jobs []*job, deadline store.Micros) []any {
 	args, stringKeys := e.appendKeys(args, jobs)
 	args[2] = len(args) - 3
 
-	request := appendHeader(make([]byte, 0, 16+64*charges), deadline, stringKeys)
-	keys := e.keys
+	request, keys := appendHeader(make([]byte, 0, 16+32*charges), deadline, stringKeys, kinds), e.keys
+	e.limits = nil
+	clear(e.positions)
 	for _, j := range jobs {
-		op := j.Op
-		if j.readOnly {
-			op = store.Peek
-		}
-		request = order.AppendUint32(append(request, byte(op)), uint32(len(j.Charges)))
-		request = appendNumbers(request, int64(j.Now))
 		for i := range j.Charges {
-			request = appendCharge(request, &j.Charges[i], op, j.Now, keys[0], keys[1])
-			keys = keys[2:]
+			request, keys = e.appendCharge(request, j, i, keys[0], keys[1]), keys[2:]
 		}
 	}
-	return append(args, request)
+	return append(args, request, e.limits)
 }
 
 // appendKeys adds each distinct key to args, and fills e.keys.
@@ -121,30 +131,52 @@ func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) 
 	return args, stringKeys
 }
 
-func appendHeader(request []byte, deadline store.Micros, stringKeys int) []byte {
-	return order.AppendUint32(appendNumbers(request, int64(deadline)), uint32(stringKeys))
+func appendHeader(request []byte, deadline store.Micros, stringKeys int, kinds byte) []byte {
+	return append(order.AppendUint32(appendNumbers(request, int64(deadline)), uint32(stringKeys)), kinds)
 }
 
-func appendCharge(request []byte, c *store.Charge, op store.Op, now store.Micros, key, banKey uint32) []byte {
-	period := c.Period
-	if c.Algorithm == store.ClockWindow || c.Algorithm == store.BloomFilter {
-		period = max(c.End-now, 0)
+func (e *encoder) appendCharge(request []byte, j *job, i int, key, banKey uint32) []byte {
+	c, op := &j.Charges[i], j.Op
+	if j.readOnly {
+		op = store.Peek
 	}
-	request = order.AppendUint32(order.AppendUint32(append(request, byte(c.Algorithm)), key), banKey)
-	request = appendNumbers(request, c.Cost, c.Count, int64(period), c.Capacity, int64(c.MaxDelay))
+	request = order.AppendUint32(append(request, byte(op)), uint32(len(j.Charges)-i-1))
+	request = order.AppendUint32(order.AppendUint32(request, e.limit(c)), key)
+	request = appendNumbers(request, c.Cost, int64(j.Now))
 	if c.Algorithm == store.BloomFilter {
-		request = append(request, byte(2*len(c.Bits)))
+		request = append(request, byte(len(c.Bits)))
 		for _, bit := range c.Bits {
 			request = order.AppendUint16(request, bit)
 		}
 	}
-	if p := c.Penalty; p != nil {
-		request = appendNumbers(request, p.After, int64(p.Within), int64(p.Ban), int64(p.MaxBan))
-	}
 	if op == store.Undo {
 		request = appendNumbers(request, int64(c.Time), c.Used, c.Extra)
 	}
+	if c.Penalty != nil {
+		request = order.AppendUint32(request, banKey)
+	}
 	return request
+}
+
+// limit returns the position of a charge's limit, which it adds if it is new.
+func (e *encoder) limit(c *store.Charge) uint32 {
+	l := sentLimit{c.Limit, c.Penalty}
+	if l.Algorithm == store.ClockWindow || l.Algorithm == store.BloomFilter {
+		l.Period = c.End
+	}
+	position, ok := e.positions[l]
+	if ok {
+		return position
+	}
+	position = uint32(len(e.limits) + 1)
+	e.positions[l] = position
+	e.limits = appendNumbers(append(e.limits, byte(l.Algorithm)), l.Count, int64(l.Period), l.Capacity, int64(l.MaxDelay))
+	if p := l.penalty; p != nil {
+		e.limits = appendNumbers(append(e.limits, byte(p.After)), int64(p.Within), int64(p.Ban), int64(p.MaxBan))
+	} else {
+		e.limits = append(e.limits, 0)
+	}
+	return position
 }
 
 func appendNumbers(request []byte, numbers ...int64) []byte {
@@ -154,35 +186,46 @@ func appendNumbers(request []byte, numbers ...int64) []byte {
 	return request
 }
 
-func readNumber(reply []byte) int64 { return int64(math.Float64frombits(order.Uint64(reply))) }
-
 type replyHeader struct {
 	serverTime store.Micros
-	replaced   uint32
+	replaced   int64
 }
 
 // readReply sets the results of the jobs' charges.
 func readReply(jobs []*job, reply []byte) (replyHeader, error) {
 	size := replyHeaderBytes
 	for _, j := range jobs {
-		size += replyChargeBytes * len(j.Charges)
+		for i := range j.Charges {
+			if size += 3 * numberBytes; j.Charges[i].Penalty != nil {
+				size += numberBytes
+			}
+		}
 	}
 	if len(reply) != size && len(reply) != replyHeaderBytes {
 		return replyHeader{}, fmt.Errorf("%w: %d bytes, want %d", errBadReply, len(reply), size)
 	}
-	header := replyHeader{serverTime: store.Micros(readNumber(reply)), replaced: order.Uint32(reply[8:])}
-	if reply = reply[replyHeaderBytes:]; len(reply) == 0 {
+	next := func() (n int64) {
+		n, reply = int64(math.Float64frombits(order.Uint64(reply))), reply[numberBytes:]
+		return n
+	}
+	flagged := func() (_ store.Micros, negated bool) {
+		n := next()
+		return store.Micros(max(n, -n)), n < 0
+	}
+
+	header := replyHeader{serverTime: store.Micros(next()), replaced: next()}
+	if len(reply) == 0 {
 		return header, errSkipped
 	}
 	for _, j := range jobs {
 		for i := range j.Charges {
-			j.Charges[i].Result = store.Result{
-				State:       store.State{Time: store.Micros(readNumber(reply[1:])), Used: readNumber(reply[9:]), Extra: readNumber(reply[17:])},
-				Exceeded:    reply[0]&flagExceeded != 0,
-				NewBan:      reply[0]&flagNewBan != 0,
-				BannedUntil: store.Micros(readNumber(reply[25:])),
+			var r store.Result
+			r.Time, r.Exceeded = flagged()
+			r.Used, r.Extra = next(), next()
+			if j.Charges[i].Penalty != nil {
+				r.BannedUntil, r.NewBan = flagged()
 			}
-			reply = reply[replyChargeBytes:]
+			j.Charges[i].Result = r
 		}
 	}
 	return header, nil

@@ -1,19 +1,18 @@
--- Runs the transactions packed in ARGV[1], in order. wire.go describes the request and the reply.
-
-local request = ARGV[1]
-local deadline, stringKeys, at = unpackFrom('<dI4', request)
+-- Runs the transactions in ARGV[1], in order, under the limits in ARGV[2]. wire.go describes both, and the reply.
 
 local serverTime = 0
 if deadline > 0 then
-  local time = redis.pcall('TIME')
-  serverTime = time.err and 0 or time[1] * 1e6 + time[2]
+  local clock = redis.pcall('TIME')
+  serverTime = clock.err and 0 or clock[1] * 1e6 + clock[2]
   -- The callers have been answered without Redis. Charging now would take what they never got.
-  if serverTime > deadline then return pack('<dI4', serverTime, 0) end
+  if serverTime > deadline then return pack('<dd', serverTime, 0) end
 end
 
--- unpack is limited by Lua's stack.
-for first = 1, stringKeys, 4000 do
-  local part = call('MGET', unpack(KEYS, first, min(first + 3999, stringKeys)))
+-- Lua's stack limits the arguments of one call.
+local CHUNK = 3000
+
+for first = 1, stringKeys, CHUNK do
+  local part = call('MGET', unpack(KEYS, first, min(first + CHUNK - 1, stringKeys)))
   if first == 1 then
     values = part
   else
@@ -21,100 +20,105 @@ for first = 1, stringKeys, 4000 do
   end
 end
 
-local algorithms = {}
+local op, following, limit, algorithm, wasTime, wasUsed, wasExtra
 
-local function parse(c, op)
-  local algorithm
-  algorithm, c.key, c.banKey, c.cost, c.count, c.period, c.capacity, c.maxDelay, at =
-    unpackFrom('<BI4I4ddddd', request, at)
-  c.need = c.cost > 1 and c.cost or 1
-  if algorithm == BLOOM_FILTER then
-    c.bits, at = unpackFrom('<Bc0', request, at)
+-- visit makes the charge at a position the one at hand, and reads its counter. It returns
+-- whether that has room, the end of its ban or 0, and the next charge's position.
+local function visit(position)
+  local ownLimit
+  op, following, ownLimit, key, cost, now, position = unpackFrom('<BI4I4I4dd', request, position)
+  need = cost > 1 and cost or 1
+  if ownLimit ~= limit then
+    limit = ownLimit
+    kind, count, period, capacity, maxDelay, after, ownLimit = unpackFrom('<BddddB', limits, limit)
+    if after > 0 then within, firstBan, maxBan = unpackFrom('<ddd', limits, ownLimit) end
+    algorithm = algorithms[kind]
   end
-  if c.banKey > 0 then
-    c.after, c.within, c.ban, c.maxBan, at = unpackFrom('<dddd', request, at)
+  if kind == BLOOM_FILTER then
+    bits = { unpackFrom('<x' .. string.rep('H', string.byte(request, position)), request, position) }
+    position = table.remove(bits)
   end
-  if op == UNDO then
-    c.wasTime, c.wasUsed, c.wasExtra, at = unpackFrom('<ddd', request, at)
-  end
-  c.algorithm = algorithms[algorithm]
-  if not c.algorithm then
-    c.algorithm = builders[algorithm]()
-    algorithms[algorithm] = c.algorithm
-  end
+  if op == UNDO then wasTime, wasUsed, wasExtra, position = unpackFrom('<ddd', request, position) end
+  if after == 0 then return algorithm.read(), 0, position end
+  banKey, position = unpackFrom('<I4', request, position)
+  return algorithm.read(), readBan(op), position
 end
 
-local function forget(key)
-  call('DEL', KEYS[key])
-  values[key], lifetimes[key] = false, nil
-end
-
--- amend does the operations that deny nothing.
-local function amend(c, now, op)
-  local algorithm = c.algorithm
-  if op == RESET then
-    forget(c.key)
-    if c.banKey > 0 then forget(c.banKey) end
-    c.bannedUntil = 0
-    algorithm.read(c, now)
-  elseif op == GRANT or (op == UNDO and c.wasUsed <= 0) then
-    algorithm.add(c, now, -c.cost)
-  elseif op == UNDO then
-    algorithm.undo(c, now)
-  elseif c.cost >= 0 then
-    algorithm.add(c, now, c.cost)
-  elseif algorithm.refund then
-    algorithm.refund(c, now, -c.cost)
-  else
-    algorithm.add(c, now, giveBack(c, -c.cost))
-  end
-end
-
-local EXCEEDED, NEW_BAN = 1, 2
-local charges, reply, replies = {}, { '' }, 1
+local reply, n = { serverTime, 0 }, 2
+local left, admitted = 0, false
 
 while at <= #request do
-  local op, size, now
-  op, size, now, at = unpackFrom('<BI4d', request, at)
-
-  local admitted = op == TAKE
-  for i = 1, size do
-    local c = charges[i] or {}
-    charges[i] = c
-    parse(c, op)
-    c.fits = c.algorithm.read(c, now)
-    c.bannedUntil = c.banKey > 0 and readBan(c, now, op) or 0
-    admitted = admitted and c.fits and c.bannedUntil == 0
-  end
-
-  for i = 1, size do
-    local c, flags = charges[i], 0
-    if op > REFUSE then
-      amend(c, now, op)
-    elseif admitted and c.cost > 0 then
-      c.algorithm.add(c, now, c.cost)
-    else
-      -- A rebased time must be saved, or the counter would stand still for ever.
-      if c.shift > 0 and op ~= PEEK then c.algorithm.add(c, now, 0) end
-      if not c.fits then
-        flags = EXCEEDED
-        if c.banKey > 0 and c.bannedUntil == 0 and op ~= PEEK then
-          c.bannedUntil = strike(c, now)
-          if c.bannedUntil > 0 then flags = EXCEEDED + NEW_BAN end
-        end
+  local fits, bannedUntil, nextAt = visit(at)
+  if left == 0 then
+    -- A transaction begins. Its other charges must have room too, before this one is made.
+    left, admitted = following + 1, op == TAKE and fits and bannedUntil == 0
+    if admitted and following > 0 then
+      while admitted and following > 0 do
+        fits, bannedUntil, nextAt = visit(nextAt)
+        admitted = fits and bannedUntil == 0
       end
+      fits, bannedUntil, nextAt = visit(at)
     end
-    replies = replies + 1
-    reply[replies] = pack('<Bdddd', flags, c.time, c.used, c.extra, c.bannedUntil)
+  end
+  left, at = left - 1, nextAt
+
+  local exceeded = false
+  if admitted and cost > 0 then
+    algorithm.add(cost)
+  elseif op == RESET then
+    for _, k in ipairs(after > 0 and { key, banKey } or { key }) do
+      call('DEL', KEYS[k])
+      values[k], lifetimes[k], bannedUntil = false, nil, 0
+    end
+    algorithm.read()
+  elseif op == GRANT or (op == UNDO and wasUsed <= 0) then
+    algorithm.add(-cost)
+  elseif op == UNDO then
+    algorithm.undo(wasTime, wasUsed, wasExtra)
+  elseif op == ADJUST and cost < 0 and algorithm.refund then
+    algorithm.refund(-cost)
+  elseif op == ADJUST then
+    algorithm.add(cost >= 0 and cost or giveBack(-cost))
+  else
+    -- A rebased time must be saved, or the counter would stand still for ever.
+    if shift > 0 and op ~= PEEK then algorithm.add(0) end
+    exceeded = not fits
+    if exceeded and after > 0 and bannedUntil == 0 and op ~= PEEK then bannedUntil = -strike() end
+  end
+
+  reply[n + 1], reply[n + 2], reply[n + 3], n = exceeded and -time or time, used, extra, n + 3
+  if after > 0 then reply[n + 1], n = bannedUntil, n + 1 end
+end
+
+-- write sets keys that expire in the same second: with one command, where Redis has and allows it.
+local function write(expiry, list, size)
+  if size > 2 and redis.REDIS_VERSION_NUM >= 0x080400 then
+    list[size + 1], list[size + 2] = 'EX', expiry
+    if redis.pcall('MSETEX', size / 2, unpack(list, 1, size + 2)) == 1 then return end
+  end
+  for i = 1, size, 2 do call('SET', list[i], list[i + 1], 'EX', expiry) end
+end
+
+local lists = {}
+for k = 1, stringKeys do
+  local lifetime = lifetimes[k]
+  if lifetime then
+    lifetime = lifetime + -lifetime % 1e6
+    local list = lists[lifetime] or {}
+    local size = #list + 2
+    list[size - 1], list[size], lists[lifetime] = KEYS[k], values[k], list
+    if size >= CHUNK then
+      write(seconds(lifetime), list, size)
+      lists[lifetime] = nil
+    end
   end
 end
+for lifetime, list in pairs(lists) do write(seconds(lifetime), list, #list) end
 
-local lastLifetime, lastText
-for key, lifetime in pairs(lifetimes) do
-  if lifetime ~= lastLifetime then lastLifetime, lastText = lifetime, milliseconds(lifetime) end
-  local value = values[key]
-  call('SET', KEYS[key], type(value) == 'number' and integer(value) or value, 'PX', lastText)
+reply[2] = replaced
+local packed = ''
+for first = 1, n, CHUNK do
+  local last = min(first + CHUNK - 1, n)
+  packed = packed .. pack('<' .. string.rep('d', last - first + 1), unpack(reply, first, last))
 end
-
-reply[1] = pack('<dI4', serverTime, replaced)
-return table.concat(reply)
+return packed

@@ -1,42 +1,40 @@
--- The key is one block of the filter, a bitmap of c.capacity bits. c.bits holds the
--- identity's positions in it, two bytes each. c.period is the time left in the window.
-builders[BLOOM_FILTER] = function()
-  local filter = {}
+-- The key is one block of the filter, a bitmap of capacity bits. bits lists the identity's positions in it.
+if wanted(BLOOM_FILTER) then
+  -- read leaves this for add: whether the key is not a bitmap.
+  local foreign
 
-  local function positions(c)
-    return { unpackFrom('<' .. string.rep('H', #c.bits / 2), c.bits) }, #c.bits / 2
-  end
-
-  function filter.read(c, now)
-    c.time, c.used, c.extra, c.shift, c.foreign = now, 0, 0, 0, false
-    -- A newcomer is known by its first clear bit, which is most often the first of all.
-    local bits, n = positions(c)
-    for i = 1, n do
-      local set = redis.pcall('GETBIT', KEYS[c.key], bits[i])
+  -- A newcomer is known by its first clear bit, which is most often the first of all.
+  local function read()
+    time, used, extra, shift = now, 0, 0, 0
+    for _, position in ipairs(bits) do
+      local set = redis.pcall('GETBIT', KEYS[key], position)
       if set ~= 1 then
-        c.foreign = set ~= 0
-        if c.foreign then replaced = replaced + 1 end
+        foreign = set ~= 0
         return true
       end
     end
-    c.used = 1
+    foreign, used = false, 1
     return false
   end
 
-  function filter.add(c)
-    local key = KEYS[c.key]
-    if c.foreign then call('DEL', key) end
-    -- Adding 0 to the last bit makes Redis allocate the block once, at its exact size.
-    local args = { 'BITFIELD', key, 'INCRBY', 'u1', c.capacity - 1, '0' }
-    local bits, n = positions(c)
-    for i = 1, n do
+  -- The command is kept from charge to charge. Adding 0 to the block's last bit
+  -- makes Redis allocate it once, at its exact size.
+  local command = { 'BITFIELD', '', 'INCRBY', 'u1', 0, '0' }
+
+  local function add()
+    if foreign then replaced = replaced + call('DEL', KEYS[key]) end
+    command[2], command[5] = KEYS[key], capacity - 1
+    for i = 1, #bits do
       local at = 4 * i + 2
-      args[at + 1], args[at + 2], args[at + 3], args[at + 4] = 'SET', 'u1', bits[i], '1'
+      if not command[at + 1] then
+        command[at + 1], command[at + 2], command[at + 3], command[at + 4] = 'SET', 'u1', 0, '1'
+      end
+      command[at + 3] = bits[i]
     end
-    call(unpack(args))
-    call('PEXPIRE', key, milliseconds(c.period))
-    c.used = 1
+    call(unpack(command, 1, 4 * #bits + 6))
+    call('EXPIRE', KEYS[key], seconds(max(period - now, 0)))
+    used = 1
   end
 
-  return filter
+  algorithms[BLOOM_FILTER] = { read = read, add = add }
 end

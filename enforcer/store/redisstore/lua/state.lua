@@ -2,64 +2,83 @@
 -- Package memstore makes the same transitions in Go, and a test holds the two equal.
 -- Times and spans are in microseconds. Package store explains the constants and the state.
 
-local TAKE, PEEK, REFUSE, ADJUST, GRANT, UNDO, RESET = 0, 1, 2, 3, 4, 5, 6
-local CLOCK_WINDOW, REQUEST_WINDOW, SLIDING_WINDOW, SLIDING_LOG = 1, 2, 3, 4
+local TAKE, PEEK, ADJUST, GRANT, UNDO, RESET = 0, 1, 3, 4, 5, 6
+local PENALTY, CLOCK_WINDOW, REQUEST_WINDOW, SLIDING_WINDOW, SLIDING_LOG = 0, 1, 2, 3, 4
 local TOKEN_BUCKET, LEAKY_BUCKET, BLOOM_FILTER = 5, 6, 7
 local MAX_USED, FAR_AHEAD, GRACE = 4e15, 60e6, 1e6
 
 local call, pack, unpackFrom = redis.call, struct.pack, struct.unpack
 local floor, min, max = math.floor, math.min, math.max
 
--- Each algorithm is a table of functions of a charge c:
---   read(c, now)        sets c.time, c.used and c.extra, and returns whether there is room for c.need
---   add(c, now, amount) adds to c.used, and saves the state
---   undo(c, now)        returns c.cost, charged when the state became c.wasTime, c.wasUsed, c.wasExtra
---   refund(c, now, n)   optional, where there is more to a refund than adding a negative amount
--- They are built on first use: on a cluster most calls hold one decision, and need only one.
-local builders = {}
+-- The charge at hand is kept in locals, since fields of a table would double the script's cost.
+-- key is an index into KEYS. need is the cost, or 1 if that is 0.
+local now, key, cost, need, bits
+-- Its limit. For a window that has its own key, period is the time at which it ends.
+local kind, count, period, capacity, maxDelay
+-- Its counter's state, and how far the stored time was moved back.
+local time, used, extra, shift
 
--- values holds the string keys by their index in KEYS, read once at the start.
--- lifetimes marks those to write once at the end.
+local request, limits = ARGV[1], ARGV[2]
+local deadline, stringKeys, kinds, at = unpackFrom('<dI4B', request)
+
+-- Defining a function costs about as much as a decision, so a call defines only those that it needs.
+local function wanted(bit)
+  return kinds % 2 ^ (bit + 1) >= 2 ^ bit
+end
+
+-- An algorithm has these functions:
+--   read()      sets the state, and returns whether there is room for need
+--   add(amount) adds to used, and saves the state
+--   undo(time, used, extra)  returns the cost, given the state that its charge left
+--   refund(n)   optional, where there is more to a refund than adding a negative amount
+local algorithms = {}
+
+-- values holds the string keys, read once at the start. Those in lifetimes are written once at the end.
 local values, lifetimes = {}, {}
 
 -- replaced counts the keys that held something else than Weir's state. They count as absent.
 local replaced = 0
 
--- Redis versions differ in how they print a number, and some use an exponent.
+-- Some versions of Redis would print a large number with an exponent.
 local function integer(n)
+  if n < 1e7 and n > -1e7 then return n end
   return string.format('%.0f', n)
 end
 
-local function milliseconds(lifetime)
-  return integer(floor((lifetime + GRACE) / 1000))
+local function seconds(lifetime)
+  return integer(math.ceil((lifetime + GRACE) / 1e6))
 end
 
-local function bounded(used)
-  if used > MAX_USED then return MAX_USED end
-  if used < -MAX_USED then return -MAX_USED end
-  return used
-end
+-- Most states fit the short form, which saves 16 bytes of Redis's memory an identity.
+local SHORT, LONG = '<I7I2I5', '<ddd'
 
 -- load returns a key's time, used and extra, then how far its time was moved back.
-local function load(key, now)
-  local value = values[key]
+local function load(k)
+  local value = values[k]
   if not value then return now, 0, 0, 0 end
-  if #value >= 24 then
-    local time, used, extra = unpackFrom('<ddd', value)
-    if time >= 1 and time < 9e15 and used >= -MAX_USED and used <= MAX_USED and extra >= 0 and extra < 9e15 then
-      if time > now + FAR_AHEAD then return now, used, extra, time - now end
-      return time, used, extra, 0
+  if #value == 14 or #value >= 24 then
+    local t, u, e = unpackFrom(#value == 14 and SHORT or LONG, value)
+    if t >= 1 and t < 9e15 and u >= -MAX_USED and u <= MAX_USED and e >= 0 and e < 9e15 then
+      if t > now + FAR_AHEAD then return now, u, e, t - now end
+      return t, u, e, 0
     end
   end
-  values[key], replaced = false, replaced + 1
+  values[k], replaced = false, replaced + 1
   return now, 0, 0, 0
 end
 
-local function save(c, lifetime)
-  values[c.key], lifetimes[c.key] = pack('<ddd', c.time, c.used, c.extra), lifetime
+-- save stores time, used and e until a moment.
+local function save(e, expires)
+  values[key] = pack(used >= 0 and used < 2 ^ 16 and e < 2 ^ 40 and SHORT or LONG, time, used, e)
+  lifetimes[key] = expires - now
+end
+
+local function addUsed(amount)
+  used = used + amount
+  if used > MAX_USED then used = MAX_USED elseif used < -MAX_USED then used = -MAX_USED end
 end
 
 -- giveBack is the amount to add for a refund of n: it takes no usage below zero.
-local function giveBack(c, n)
-  return -min(n, max(c.used, 0))
+local function giveBack(n)
+  return -min(n, max(used, 0))
 end

@@ -1,99 +1,82 @@
 -- The value is a plain integer, so that INCREX can work on the same key.
--- c.period is the time left in the window.
-builders[CLOCK_WINDOW] = function()
-  local window = {}
-
-  function window.read(c, now)
-    local used = values[c.key] or 0
-    if type(used) == 'string' then
+if wanted(CLOCK_WINDOW) then
+  local function read()
+    time, used, extra, shift = now, values[key] or 0, 0, 0
+    if used ~= 0 then
       used = tonumber(used)
-      if not used or used % 1 ~= 0 or used ~= bounded(used) then
-        used, replaced = 0, replaced + 1
+      if not used or used % 1 ~= 0 or used > MAX_USED or used < -MAX_USED then
+        used, values[key], replaced = 0, false, replaced + 1
       end
-      values[c.key] = used
     end
-    c.time, c.used, c.extra, c.shift = now, used, 0, 0
-    return used + c.need <= c.count
+    return used + need <= count
   end
 
-  function window.add(c, _, amount)
-    c.used = bounded(c.used + amount)
-    values[c.key], lifetimes[c.key] = c.used, c.period
+  local function add(amount)
+    addUsed(amount)
+    values[key], lifetimes[key] = integer(used), period > now and period - now or 0
   end
 
-  function window.undo(c, now)
-    window.add(c, now, giveBack(c, c.cost))
-  end
-
-  return window
+  algorithms[CLOCK_WINDOW] = { read = read, add = add, undo = function() add(giveBack(cost)) end }
 end
 
-builders[REQUEST_WINDOW] = function()
-  local window = {}
-
-  function window.read(c, now)
-    local time, used, start, shift = load(c.key, now)
-    time, start = max(time, now), start - shift
-    if used == 0 or time >= start + c.period then
-      used, start = 0, time
-    end
-    c.time, c.used, c.extra, c.shift = time, used, start, shift
-    return used + c.need <= c.count
+-- extra is the window's start. It is stored as the window's age, which is shorter and needs no rebasing.
+if wanted(REQUEST_WINDOW) then
+  local function read()
+    time, used, extra, shift = load(key)
+    extra = time - extra
+    if now > time then time = now end
+    if used == 0 or time >= extra + period then used, extra = 0, time end
+    return used + need <= count
   end
 
-  function window.add(c, now, amount)
-    c.used = bounded(c.used + amount)
-    save(c, c.extra + c.period - now)
+  local function add(amount)
+    addUsed(amount)
+    save(time - extra, extra + period)
   end
 
-  function window.undo(c, now)
-    if c.extra == c.wasExtra then
-      window.add(c, now, giveBack(c, c.cost))
-    end
+  local function undo(_, _, start)
+    if start == extra then add(giveBack(cost)) end
   end
 
-  return window
+  algorithms[REQUEST_WINDOW] = { read = read, add = add, undo = undo }
 end
 
-builders[SLIDING_WINDOW] = function()
-  local window = {}
-
-  function window.read(c, now)
-    local period = c.period
-    local time, used, previous, shift = load(c.key, now)
+-- extra is the previous window's count.
+if wanted(SLIDING_WINDOW) then
+  local function read()
+    time, used, extra, shift = load(key)
     if now > time then
       local passed = (now - now % period) - (time - time % period)
       if passed == period then
-        used, previous = 0, max(used, 0)
+        used, extra = 0, max(used, 0)
       elseif passed > period then
-        used, previous = 0, 0
+        used, extra = 0, 0
       end
       time = now
     end
-    c.time, c.used, c.extra, c.shift = time, used, previous, shift
-    return previous * (period - time % period) <= (c.count - used - c.need) * period
+    return extra * (period - time % period) <= (count - used - need) * period
   end
 
-  function window.add(c, now, amount)
-    c.used = bounded(c.used + amount)
-    save(c, c.time - c.time % c.period + 2 * c.period - now)
+  local function add(amount)
+    addUsed(amount)
+    save(extra, time - time % period + 2 * period)
   end
 
-  function window.refund(c, now, n)
-    local amount = giveBack(c, n)
-    c.extra = max(c.extra - (n + amount), 0)
-    window.add(c, now, amount)
+  local function refund(n)
+    local amount = giveBack(n)
+    extra = max(extra - (n + amount), 0)
+    add(amount)
   end
 
-  function window.undo(c, now)
-    local passed = (c.time - c.time % c.period) - (c.wasTime - c.wasTime % c.period)
+  local function undo(charged)
+    local passed = (time - time % period) - (charged - charged % period)
     if passed == 0 then
-      window.add(c, now, giveBack(c, c.cost))
-    elseif passed == c.period then
-      c.extra = max(c.extra - c.cost, 0)
-      window.add(c, now, 0)
+      add(giveBack(cost))
+    elseif passed == period then
+      extra = max(extra - cost, 0)
+      add(0)
     end
   end
 
-  return window
+  algorithms[SLIDING_WINDOW] = { read = read, add = add, refund = refund, undo = undo }
 end
