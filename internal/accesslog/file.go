@@ -90,16 +90,20 @@ func (f *file) fail(err error) {
 func (f *file) readLine() ([]byte, error) {
 	line, err := f.lines.ReadSlice('\n')
 	if !errors.Is(err, bufio.ErrBufferFull) {
-		return line, err
+		return trimHole(line), err
 	}
-	f.long = append(f.long[:0], line...)
-	for errors.Is(err, bufio.ErrBufferFull) {
-		if line, err = f.lines.ReadSlice('\n'); len(f.long) <= MaxLineBytes {
-			f.long = append(f.long, line...)
+	for f.long = f.long[:0]; ; line, err = f.lines.ReadSlice('\n') {
+		if len(f.long) <= MaxLineBytes {
+			f.long = trimHole(append(f.long, line...))
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return f.long, err
 		}
 	}
-	return f.long, err
 }
+
+// trimHole drops the NULs that begin a log which was truncated under its writer.
+func trimHole(line []byte) []byte { return bytes.TrimLeft(line, "\x00") }
 
 // parse returns a line's entry, or notes why it has none.
 func (s *Stream) parse(line []byte, place Place) *Entry {
@@ -107,8 +111,8 @@ func (s *Stream) parse(line []byte, place Place) *Entry {
 		s.Unreadable.add(place, errLong)
 		return nil
 	}
-	// Logs that were joined keep their byte order marks, and one that was truncated under its writer begins with NULs.
-	line = bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), []byte("\ufeff")))
+	// Logs that were joined keep their byte order marks.
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 	if len(line) == 0 {
 		return nil
 	}
