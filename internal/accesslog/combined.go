@@ -27,7 +27,11 @@ func (p *Parser) parseCombined(e *Entry, line string) error {
 	if !closed || rest == "" {
 		return errCut
 	}
-	e.setRequestLine(unescape(request))
+	e.Method, e.Target, _ = strings.Cut(unescape(request), " ")
+	// HTTP/0.9 names no protocol.
+	if target, _, hasProtocol := cutLast(e.Target, " "); hasProtocol {
+		e.Target = strings.Trim(target, " ")
+	}
 
 	_, rest, found = strings.Cut(rest, ` "`)
 	for _, name := range [...]string{"referer", "user-agent", forwardedFor} {

@@ -17,8 +17,8 @@ func (p *Parser) parseEnvoy(e *Entry, line string) error {
 		return errFormat
 	}
 	e.Time = parseTime(time.RFC3339, stamp)
-	request, rest, _ := strings.Cut(rest, `" `)
-	e.setRequestLine(request)
+	e.Method, rest, _ = strings.Cut(rest, " ")
+	e.Target, rest, _ = strings.Cut(rest, " ")
 
 	rest, trailer, _ := cutLast(rest, `"`)
 	rest, _, _ = cutLast(rest, `" "`)

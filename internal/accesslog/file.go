@@ -15,6 +15,8 @@ import (
 // MaxLineBytes bounds a line. A longer one is unreadable, and is never held in memory.
 const MaxLineBytes = 1 << 20
 
+const bufferBytes = 64 << 10
+
 var errLong = fmt.Errorf("is longer than %d MiB", MaxLineBytes>>20)
 
 // Log is one input, plain or compressed with gzip.
@@ -35,7 +37,7 @@ type file struct {
 }
 
 func (f *file) open() error {
-	raw := bufio.NewReader(f.log)
+	raw := bufio.NewReaderSize(f.log, bufferBytes)
 	var content io.Reader = raw
 	magic, err := raw.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -46,7 +48,7 @@ func (f *file) open() error {
 			return err
 		}
 	}
-	f.lines = bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), 64<<10)
+	f.lines = bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), bufferBytes)
 	return nil
 }
 

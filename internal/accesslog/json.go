@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/valyala/fastjson"
@@ -14,67 +15,87 @@ import (
 
 var errJSON = errors.New("is not valid JSON")
 
+// parseJSON reads a line of Caddy or Traefik, in one pass over its fields.
 func (p *Parser) parseJSON(e *Entry, line []byte) error {
 	v, err := p.json.ParseBytes(line)
-	switch {
-	case err != nil:
+	if err != nil {
 		return errJSON
-	case v.Exists("request", "uri"):
-		// Caddy's error log repeats the requests that failed.
-		if bytes.HasPrefix(v.GetStringBytes("logger"), []byte("http.log.access")) {
-			p.parseCaddy(e, v)
-			return nil
+	}
+	var level, logger, stamp, duration, request, start *fastjson.Value
+	v.GetObject().Visit(func(key []byte, value *fastjson.Value) {
+		switch string(key) {
+		case "level":
+			level = value
+		case "logger":
+			logger = value
+		case "ts":
+			stamp = value
+		case "duration":
+			duration = value
+		case "request":
+			request = value
+		case "StartUTC", "StartLocal":
+			start = value
+		default:
+			p.setTraefikField(e, key, value)
 		}
-		return ErrNoRequest
-	case v.Exists("RequestPath"):
-		p.parseTraefik(e, v.GetObject())
-		return nil
-	case v.Exists("level") && (v.Exists("msg") || v.Exists("message")):
+	})
+
+	switch {
+	case e.Target != "":
+		e.Time = parseTime(time.RFC3339, text(start))
+	// Caddy's error log repeats the requests that failed.
+	case request != nil && bytes.HasPrefix(logger.GetStringBytes(), []byte("http.log.access")):
+		e.Time = caddyStart(stamp, duration)
+		p.setCaddyRequest(e, request)
+	case level != nil && (logger != nil || v.Exists("msg") || v.Exists("message")):
 		return ErrNoRequest
 	default:
 		return errFormat
 	}
+	return nil
 }
 
-func (p *Parser) parseCaddy(e *Entry, v *fastjson.Value) {
-	// Caddy stamps a line when the response is done.
-	micros := func(key string) store.Micros { return store.Micros(math.Round(v.GetFloat64(key) * 1e6)) }
-	end := micros("ts")
-	if stamp := text(v.Get("ts")); stamp != "" {
-		end = cmp.Or(parseTime(time.RFC3339, stamp), parseTime("2006-01-02T15:04:05Z0700", stamp))
+func (p *Parser) setTraefikField(e *Entry, key []byte, value *fastjson.Value) {
+	switch string(key) {
+	case "RequestMethod":
+		e.Method = text(value)
+	case "RequestHost":
+		e.Host = text(value)
+	case "RequestPath":
+		e.Target = text(value)
+	case "ClientAddr":
+		e.Peer = parseAddress(text(value))
+	case "ClientHost":
+		// Traefik logs no headers by default, but this is the X-Forwarded-For that it accepted, or else the peer.
+		p.addHeader(e, forwardedFor, text(value))
+	default:
+		if name, isHeader := bytes.CutPrefix(key, []byte("request_")); isHeader {
+			if want := p.wanted(string(name)); want != "" && !strings.EqualFold(want, forwardedFor) {
+				p.addHeader(e, want, text(value))
+			}
+		}
 	}
-	e.Time = end - max(micros("duration"), 0)
+}
 
-	request := v.Get("request")
+// caddyStart works back from the stamp, which Caddy makes when the response is done.
+func caddyStart(stamp, duration *fastjson.Value) store.Micros {
+	micros := func(seconds *fastjson.Value) store.Micros {
+		return store.Micros(math.Round(seconds.GetFloat64() * 1e6))
+	}
+	end := micros(stamp)
+	if date := text(stamp); date != "" {
+		end = cmp.Or(parseTime(time.RFC3339, date), parseTime("2006-01-02T15:04:05Z0700", date))
+	}
+	return end - max(micros(duration), 0)
+}
+
+func (p *Parser) setCaddyRequest(e *Entry, request *fastjson.Value) {
 	e.Method, e.Host, e.Target = text(request.Get("method")), text(request.Get("host")), text(request.Get("uri"))
 	e.Peer = parseAddress(text(request.Get("remote_ip")))
-	if len(p.Headers) > 0 {
-		request.GetObject("headers").Visit(func(name []byte, values *fastjson.Value) {
-			if want := p.wanted(string(name)); want != "" {
-				for _, value := range values.GetArray() {
-					p.addHeader(e, want, text(value))
-				}
-			}
-		})
-	}
-}
-
-func (p *Parser) parseTraefik(e *Entry, fields *fastjson.Object) {
-	stamp := fields.Get("StartUTC")
-	if stamp == nil {
-		stamp = fields.Get("StartLocal")
-	}
-	e.Time = parseTime(time.RFC3339, text(stamp))
-	e.Method, e.Host, e.Target = text(fields.Get("RequestMethod")), text(fields.Get("RequestHost")), text(fields.Get("RequestPath"))
-	e.Peer = parseAddress(text(fields.Get("ClientAddr")))
-	if len(p.Headers) == 0 {
-		return
-	}
-	// Traefik logs no headers by default, but its ClientHost is the X-Forwarded-For that it accepted, or else the peer.
-	p.addHeader(e, forwardedFor, text(fields.Get("ClientHost")))
-	fields.Visit(func(key []byte, value *fastjson.Value) {
-		if name, isHeader := bytes.CutPrefix(key, []byte("request_")); isHeader {
-			if want := p.wanted(string(name)); want != "" && !bytes.EqualFold(name, []byte(forwardedFor)) {
+	request.GetObject("headers").Visit(func(name []byte, values *fastjson.Value) {
+		if want := p.wanted(string(name)); want != "" {
+			for _, value := range values.GetArray() {
 				p.addHeader(e, want, text(value))
 			}
 		}

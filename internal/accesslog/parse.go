@@ -61,7 +61,8 @@ func (p *Parser) Parse(line []byte) (*Entry, error) {
 	switch {
 	case len(line) > 0 && line[0] == '{':
 		err = p.parseJSON(e, line)
-	case len(line) > 0 && line[0] == '[':
+	// A year follows the bracket. In a combined log it would be an IPv6 address.
+	case len(line) > 5 && line[0] == '[' && line[5] == '-':
 		err = p.parseEnvoy(e, string(line))
 	default:
 		err = p.parseCombined(e, string(line))
@@ -94,14 +95,6 @@ func (e *Entry) finish() error {
 		return ErrNoRequest
 	}
 	return nil
-}
-
-// setRequestLine reads METHOD TARGET PROTOCOL. HTTP/0.9 has no protocol.
-func (e *Entry) setRequestLine(line string) {
-	e.Method, e.Target, _ = strings.Cut(line, " ")
-	if at := strings.LastIndexByte(e.Target, ' '); at >= 0 {
-		e.Target = strings.Trim(e.Target[:at], " ")
-	}
 }
 
 // wanted returns the caller's spelling of a header's name, or "" if it is not to be kept.

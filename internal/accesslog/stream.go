@@ -11,7 +11,7 @@ import (
 
 // DefaultReorder is how many lines a request may stand from its place in time.
 // Servers log a request when it ends, so a slow one is written late.
-const DefaultReorder = 20_000
+const DefaultReorder = 10_000
 
 const (
 	// fileReorder keeps a stray time in one log from holding that log back while the others run on.

@@ -128,6 +128,9 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := f.output.write(cmd.OutOrStdout(), replayReport{result}); err != nil {
 		return err
 	}
+	if result.Requests == 0 && f.maxDenied.text+f.maxNewlyDenied.text != "" {
+		return errors.New("the logs hold no requests, so a threshold would check nothing")
+	}
 	if f.maxDenied.exceeded(result.Denied, result.Requests) {
 		return fmt.Errorf("%d of %d requests are denied, and --max-denied is %s", result.Denied, result.Requests, &f.maxDenied)
 	}

@@ -14,7 +14,6 @@ import (
 	"net/netip"
 
 	"github.com/weir-dev/weir/enforcer"
-	"github.com/weir-dev/weir/enforcer/store"
 	"github.com/weir-dev/weir/internal/accesslog"
 	"github.com/weir-dev/weir/ruleset"
 )
@@ -82,39 +81,52 @@ type run struct {
 	newlyDenied, newlyAllowed int64
 }
 
-// replay reads on one core while it decides on another.
+// batch is some requests on their way through a replay.
+type batch struct {
+	entries []*accesslog.Entry
+	// decisions and baseline have one for each entry.
+	decisions, baseline []enforcer.Decision
+}
+
+const (
+	batchSize = 256
+	// The stream yields in bursts, and there are batches enough for one.
+	batches = accesslog.DefaultReorder / batchSize
+)
+
+// replay reads, decides and counts side by side. The batches go round from one stage to the next.
 func (r *run) replay(ctx context.Context, logs []accesslog.Log) error {
-	reorder := cmp.Or(r.options.Reorder, accesslog.DefaultReorder)
-	// The stream yields in bursts, and there is room for one.
-	const batchSize = 512
-	batches := make(chan []*accesslog.Entry, min(reorder, accesslog.DefaultReorder)/batchSize)
+	empty, read, decided := make(chan *batch, batches), make(chan *batch, batches), make(chan *batch, batches)
+	for range batches {
+		empty <- new(batch)
+	}
+	defer close(empty)
+
 	var stream *accesslog.Stream
 	go func() {
-		defer close(batches)
-		stream = accesslog.NewStream(ctx, logs, r.survey.headers, reorder)
-		for more := true; more; {
-			batch := make([]*accesslog.Entry, 0, batchSize)
-			for more && len(batch) < batchSize {
-				e := stream.Next()
-				if more = e != nil; more {
-					batch = append(batch, e)
-				}
-			}
-			select {
-			case batches <- batch:
-			case <-ctx.Done():
+		defer close(read)
+		stream = accesslog.NewStream(ctx, logs, r.survey.headers, cmp.Or(r.options.Reorder, accesslog.DefaultReorder))
+		for b := range empty {
+			more := r.read(b, stream)
+			if read <- b; !more {
 				return
 			}
 		}
 	}()
+	go func() {
+		defer close(decided)
+		for b := range read {
+			r.decide(b)
+			decided <- b
+		}
+	}()
 
-	var request enforcer.Request
 	for {
 		select {
 		case <-ctx.Done():
 			// The reader may be stuck on a pipe, so it is not waited for.
 			return errInterrupted
-		case batch, open := <-batches:
+		case b, open := <-decided:
 			if ctx.Err() != nil {
 				return errInterrupted
 			}
@@ -122,25 +134,53 @@ func (r *run) replay(ctx context.Context, logs []accesslog.Log) error {
 				r.omissions = stream.Omissions
 				return stream.Err()
 			}
-			for _, e := range batch {
-				request = enforcer.Request{Method: e.Method, Host: cmp.Or(e.Host, r.options.Host), Path: e.Target, IP: e.Peer, Headers: e.Headers}
-				r.survey.note(&request, e.Time)
-				r.decide(&request, e.Time)
-			}
+			r.record(b)
+			empty <- b
 		}
 	}
 }
 
 var errInterrupted = errors.New("interrupted")
 
-func (r *run) decide(request *enforcer.Request, now store.Micros) {
-	allowed := r.trial.decide(request, now)
-	if r.baseline == nil {
-		return
+// read fills a batch, and reports whether the stream may have more.
+func (r *run) read(b *batch, stream *accesslog.Stream) bool {
+	for b.entries = b.entries[:0]; len(b.entries) < batchSize; {
+		e := stream.Next()
+		if e == nil {
+			return false
+		}
+		e.Host = cmp.Or(e.Host, r.options.Host)
+		r.survey.note(e)
+		b.entries = append(b.entries, e)
 	}
-	if before := r.baseline.decide(request, now); before && !allowed {
-		r.newlyDenied++
-	} else if !before && allowed {
-		r.newlyAllowed++
+	return true
+}
+
+func (r *run) decide(b *batch) {
+	b.decisions, b.baseline = b.decisions[:0], b.baseline[:0]
+	var request enforcer.Request
+	for _, e := range b.entries {
+		request.Method, request.Host, request.Path, request.IP, request.Headers = e.Method, e.Host, e.Target, e.Peer, e.Headers
+		b.decisions = append(b.decisions, r.trial.decide(&request, e.Time))
+		if r.baseline != nil {
+			b.baseline = append(b.baseline, r.baseline.decide(&request, e.Time))
+		}
+	}
+}
+
+func (r *run) record(b *batch) {
+	for i, e := range b.entries {
+		after := &b.decisions[i]
+		r.trial.record(after, e.Time)
+		if r.baseline == nil {
+			continue
+		}
+		before := &b.baseline[i]
+		r.baseline.record(before, e.Time)
+		if before.Allowed() && !after.Allowed() {
+			r.newlyDenied++
+		} else if !before.Allowed() && after.Allowed() {
+			r.newlyAllowed++
+		}
 	}
 }

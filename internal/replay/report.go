@@ -121,7 +121,7 @@ func (r *run) report(ctx context.Context) (*Report, error) {
 		Omissions: r.omissions, Warnings: append([]string{}, r.survey.warnings(t, r.options)...),
 	}
 	if all := &t.allSeries; t.requests > 0 {
-		report.From, report.To = time.UnixMicro(int64(t.first)).UTC(), time.UnixMicro(int64(t.now)).UTC()
+		report.From, report.To = time.UnixMicro(int64(t.first)).UTC(), time.UnixMicro(int64(t.last)).UTC()
 		report.Chart = Chart{
 			Start: time.UnixMicro(int64(all.start)).UTC(), StepSeconds: int64(all.step.Duration() / time.Second),
 			Requests: all.counts, Denied: t.deniedSeries.within(all),

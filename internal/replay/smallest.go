@@ -93,10 +93,29 @@ func (x *experiment) search(ctx context.Context, most int64, set func(n int64)) 
 	if n == 0 || err != nil {
 		return 0, err
 	}
+	safe := x.safeRequests()
 	for i := range suspects {
-		suspects[i] = i != x.busiest
+		suspects[i] = i != x.busiest && x.clients[i].requests > safe
 	}
 	return x.searchFrom(ctx, n, most, suspects, set)
+}
+
+// safeRequests is how many requests would fit every judged limit even if they came all at once.
+func (x *experiment) safeRequests() int64 {
+	size, cost := int64(ruleset.MaxAmount), int64(1)
+	for i := range x.limits {
+		// A leaky bucket also refuses a wait that is too long, so only a run can tell.
+		if x.limits[i].Algorithm == store.LeakyBucket {
+			return 0
+		}
+		if x.judged[i] {
+			size = min(size, x.limits[i].Size())
+		}
+	}
+	for i := range x.policy.Routes {
+		cost = max(cost, x.policy.Routes[i].Cost)
+	}
+	return size / cost
 }
 
 // searchFrom climbs from low in growing steps, and then bisects.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/enforcer/store"
+	"github.com/weir-dev/weir/internal/accesslog"
 	"github.com/weir-dev/weir/ruleset"
 )
 
@@ -76,13 +76,13 @@ func (p *policy) sources() []ruleset.Source {
 	return sources
 }
 
-func (s *survey) note(request *enforcer.Request, at store.Micros) {
-	s.hasHost, s.hasIP = s.hasHost || request.Host != "", s.hasIP || request.IP.IsValid()
-	s.hasSubsecs = s.hasSubsecs || at%store.Second != 0
-	for _, header := range request.Headers {
+func (s *survey) note(e *accesslog.Entry) {
+	s.hasHost, s.hasIP = s.hasHost || e.Host != "", s.hasIP || e.Peer.IsValid()
+	s.hasSubsecs = s.hasSubsecs || e.Time%store.Second != 0
+	for _, header := range e.Headers {
 		s.hasHeader[header.Name] = true
-		if header.Name == forwardedFor && (request.IP.IsPrivate() || request.IP.IsLoopback()) {
-			if client, _ := netip.ParseAddr(header.Value); client != request.IP {
+		if header.Name == forwardedFor && (e.Peer.IsPrivate() || e.Peer.IsLoopback()) {
+			if client, _ := netip.ParseAddr(header.Value); client != e.Peer {
 				s.proxied++
 			}
 		}

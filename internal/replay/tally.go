@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,9 +26,9 @@ type tally struct {
 	lastRequest, lastDenied, lastBanned int64
 	deniedSeries                        series
 
-	// clients are in order of appearance. positions has a map for requests without an identity, then one for each of the limit's.
+	// clients are in order of appearance. positions finds one by a 64-bit hash, which spares each request a cache miss.
 	clients   []client
-	positions []map[string]int
+	positions map[uint64]int
 	// trace is nil if no smallest count is wanted. used has a bit for each allowance that is in it.
 	trace *trace
 	used  uint64
@@ -41,10 +42,7 @@ type client struct {
 }
 
 func newTally(p *policy, limit *ruleset.Limit, spec *v1alpha1.Limit, traces *spool) *tally {
-	t := &tally{Limit: limit, spec: spec, policy: p, positions: make([]map[string]int, 1+len(limit.Identities))}
-	for i := range t.positions {
-		t.positions[i] = map[string]int{}
-	}
+	t := &tally{Limit: limit, spec: spec, policy: p, positions: map[uint64]int{}}
 	// A filter's count is always 1, and a log has no costs.
 	if traces != nil && spec.Algorithm != v1alpha1.BloomFilter && !limit.CountsCost {
 		t.trace = &trace{spool: traces}
@@ -52,14 +50,16 @@ func newTally(p *policy, limit *ruleset.Limit, spec *v1alpha1.Limit, traces *spo
 	return t
 }
 
+var seed = maphash.MakeSeed()
+
 // count takes in a status of the request with this serial number.
 func (t *tally) count(s *enforcer.LimitStatus, serial int64, now store.Micros) {
-	at, known := t.positions[s.Source+1][s.Identity]
+	hash := maphash.String(seed, s.Identity) + uint64(s.Source)
+	at, known := t.positions[hash]
 	if !known {
 		// The value is a part of its line, and would keep all of that in memory.
-		value := strings.Clone(s.Identity)
-		at, t.clients = len(t.clients), append(t.clients, client{source: s.Source, value: value})
-		t.positions[s.Source+1][value] = at
+		at, t.clients = len(t.clients), append(t.clients, client{source: s.Source, value: strings.Clone(s.Identity)})
+		t.positions[hash] = at
 	}
 	if t.trace != nil {
 		t.used |= 1 << s.Allowance

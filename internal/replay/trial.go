@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -19,7 +20,7 @@ import (
 type trial struct {
 	enforcer *enforcer.Enforcer
 	store    *memstore.Store
-	now      store.Micros
+	clock    store.Micros
 	// only is the namespace that holds all the policies, if one does. claimed means that some namespace claims hosts.
 	only    string
 	claimed bool
@@ -29,7 +30,7 @@ type trial struct {
 	// judged counts the requests of each namespace.
 	judged map[string]int64
 
-	first                                   store.Micros
+	first, last                             store.Micros
 	requests, denied, shadowDenied, delayed int64
 	longestDelay                            time.Duration
 	reasons                                 map[enforcer.Reason]int64
@@ -53,7 +54,7 @@ func newTrial(sets []*ruleset.Set, options *Options, traces *spool) (*trial, err
 	t.enforcer, err = enforcer.New(enforcer.Options{
 		Store: t.store, Namespace: options.Namespace, TrustedProxies: options.TrustedProxies,
 		Logger: slog.New(slog.DiscardHandler),
-		Clock:  func() time.Time { return time.UnixMicro(int64(t.now)) },
+		Clock:  func() time.Time { return time.UnixMicro(int64(t.clock)) },
 		// One client's wait holds up no other's request.
 		Sleep: func(context.Context, time.Duration) error { return nil },
 	})
@@ -111,19 +112,21 @@ func newPolicy(namespace string, entry *ruleset.Entry, traces *spool) *policy {
 	return p
 }
 
-// decide reports whether a request is allowed.
-func (t *trial) decide(request *enforcer.Request, now store.Micros) bool {
+// decide judges a request. It shares no state with record, so the two may run side by side.
+func (t *trial) decide(request *enforcer.Request, now store.Micros) enforcer.Decision {
 	// A gateway's configuration would name the namespace. A log cannot, so where no host decides, the obvious one does.
 	if request.Namespace = ""; !t.claimed || request.Host == "" {
 		request.Namespace = t.only
 	}
-	if t.requests++; t.requests == 1 {
-		t.first = now
-	}
-	t.now = now
+	t.clock = now
 	// With a deadline, the enforcer would deny the delays that outlast it.
-	d := t.enforcer.Decide(context.Background(), request)
+	return t.enforcer.Decide(context.Background(), request)
+}
 
+// record counts a decision.
+func (t *trial) record(d *enforcer.Decision, now store.Micros) {
+	t.requests++
+	t.first, t.last = cmp.Or(t.first, now), now
 	t.judged[d.Namespace]++
 	t.allSeries.add(now, 1)
 	t.count(d.Namespace, d.Limits)
@@ -139,14 +142,13 @@ func (t *trial) decide(request *enforcer.Request, now store.Micros) bool {
 		t.reasons[d.Reason]++
 		t.deniedSeries.add(now, 1)
 	}
-	return d.Allowed()
 }
 
 // count gives each status to its tally, and reports whether any denied.
 func (t *trial) count(namespace string, statuses []enforcer.LimitStatus) (denied bool) {
 	for i := range statuses {
 		s := &statuses[i]
-		t.tallies[LimitName{namespace, s.Policy, s.Name}].count(s, t.requests, t.now)
+		t.tallies[LimitName{namespace, s.Policy, s.Name}].count(s, t.requests, t.last)
 		denied = denied || s.Exceeded
 	}
 	return denied
