@@ -48,14 +48,14 @@ is exceeded, and 2 if the command line is wrong.`,
 		Example: `  weir replay --policies policies/ /var/log/nginx/access.log*
   kubectl logs deploy/traefik | weir replay --policies policies/ -n shop -
   weir replay --policies policies/ --baseline main/policies/ --max-newly-denied 0.1% access.log.gz`,
-		Args: func(_ *cobra.Command, logs []string) error {
-			if len(logs) == 0 {
-				return errors.New("name an access log, or - for standard input")
+		Args: func(cmd *cobra.Command, logs []string) error {
+			// The variables are not read until later, and what they lack or hold is a fault of usage too.
+			if err := setFromEnvironment(cmd.Flags()); err != nil {
+				return err
 			}
-			return nil
+			return f.validate(logs)
 		},
-		PreRunE: func(_ *cobra.Command, logs []string) error { return f.validate(logs) },
-		RunE:    f.run,
+		RunE: f.run,
 	}
 
 	flags := cmd.Flags()
@@ -85,6 +85,8 @@ is exceeded, and 2 if the command line is wrong.`,
 func (f *replayFlags) validate(logs []string) error {
 	paths := slices.Concat(f.policies, f.baseline, logs)
 	switch stdin := slices.Index(paths, manifest.Stdin); {
+	case len(logs) == 0:
+		return errors.New("name an access log, or - for standard input")
 	case len(f.policies) == 0:
 		return errors.New("give the policies to replay with --policies")
 	case stdin >= 0 && slices.Contains(paths[stdin+1:], manifest.Stdin):

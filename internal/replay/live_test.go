@@ -22,7 +22,7 @@ import (
 
 // gateways gives each server's arguments and configuration, to proxy ADDR to UPSTREAM and log to DIR/access.log.
 var gateways = map[string]struct{ args, config string }{
-	"nginx": {"-p DIR -e stderr -c DIR/config.yaml", `daemon off; master_process off; pid DIR/pid; events {}
+	"nginx": {"-p DIR -e stderr -c DIR/config.yaml", `daemon off; master_process off; user root; pid DIR/pid; events {}
 http {
   access_log DIR/access.log combined;
   client_body_temp_path DIR; proxy_temp_path DIR; fastcgi_temp_path DIR; uwsgi_temp_path DIR; scgi_temp_path DIR;

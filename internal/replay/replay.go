@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/internal/accesslog"
+	"github.com/weir-dev/weir/internal/terminal"
 	"github.com/weir-dev/weir/ruleset"
 )
 
@@ -64,7 +65,7 @@ func Run(ctx context.Context, logs []accesslog.Log, options Options) (*Report, e
 	}
 	if first := r.omissions.Unreadable.First; r.trial.requests == 0 && len(first) > 0 {
 		return nil, fmt.Errorf("found no request: line %d of %s %s; the formats are nginx's and Apache's combined, Envoy's default, and Caddy's and Traefik's JSON",
-			first[0].Line, printable(first[0].File), first[0].Cause)
+			first[0].Line, terminal.Printable(first[0].File), first[0].Cause)
 	}
 	if traces.err != nil {
 		return nil, fmt.Errorf("keeping the charges in a temporary file: %w", traces.err)

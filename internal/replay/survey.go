@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-dev/weir/enforcer/store"
 	"github.com/weir-dev/weir/internal/accesslog"
+	"github.com/weir-dev/weir/internal/terminal"
 	"github.com/weir-dev/weir/ruleset"
 )
 
@@ -101,7 +102,7 @@ func (s *survey) lacks(p *policy) []string {
 			}
 		default:
 			if !s.hasHeader[headerOf(source)] {
-				lacking = append(lacking, printable(source.String()))
+				lacking = append(lacking, terminal.Printable(source.String()))
 			}
 		}
 	}

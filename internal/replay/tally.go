@@ -12,6 +12,7 @@ import (
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/enforcer/store"
+	"github.com/weir-dev/weir/internal/terminal"
 	"github.com/weir-dev/weir/ruleset"
 )
 
@@ -99,9 +100,9 @@ func (t *tally) hardestHit(options *Options) (top []Identity, denied int) {
 	})
 	top = []Identity{}
 	for _, c := range hit[:min(len(hit), options.Top)] {
-		id := Identity{Source: "none", Value: printable(c.value), Requests: c.requests, Denied: c.denied}
+		id := Identity{Source: "none", Value: quoted(c.value), Requests: c.requests, Denied: c.denied}
 		if c.source >= 0 {
-			id.Source = printable(t.Identities[c.source].String())
+			id.Source = terminal.Printable(t.Identities[c.source].String())
 			if !options.ShowSecrets && slices.ContainsFunc(t.Identities[c.source], isSecret) {
 				sum := sha256.Sum256([]byte(c.value))
 				id.Value = fmt.Sprintf("sha256:%x", sum[:6])

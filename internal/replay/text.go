@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/weir-dev/weir/internal/accesslog"
+	"github.com/weir-dev/weir/internal/terminal"
 )
 
 // numbers groups the digits of what it prints.
@@ -89,7 +90,7 @@ func writeLines(p page, label string, lines accesslog.Lines, remark string) {
 	}
 	p.line("%s\t%d %s%s", label, lines.Count, noun, remark)
 	for _, example := range lines.First {
-		p.line("\t  %s", strings.TrimSpace(fmt.Sprintf("%s:%d %s", printable(example.File), example.Line, example.Cause)))
+		p.line("\t  %s", strings.TrimSpace(fmt.Sprintf("%s:%d %s", terminal.Printable(example.File), example.Line, example.Cause)))
 	}
 }
 
@@ -214,8 +215,8 @@ func someOf(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// printable quotes text that could drive a terminal, or pass for other text.
-func printable(text string) string {
+// quoted escapes an identity that could drive a terminal. Unlike terminal.Printable, it keeps different ones apart.
+func quoted(text string) string {
 	if utf8.ValidString(text) && !strings.HasPrefix(text, `"`) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return text
 	}

@@ -98,11 +98,8 @@ func newTrial(sets []*ruleset.Set, options *Options, traces *spool) (*trial, err
 
 // newPolicy takes an entry that the enforcer has accepted, and which therefore compiles.
 func newPolicy(namespace string, entry *ruleset.Entry, traces *spool) *policy {
-	p := &policy{namespace: namespace, name: entry.Name}
+	p := &policy{namespace: namespace, name: ruleset.PolicyName(entry.Name, entry.Cluster)}
 	p.Policy, _ = ruleset.Compile(&entry.Spec)
-	if entry.Cluster {
-		p.name = "cluster/" + entry.Name
-	}
 	if entry.SharedCounters {
 		p.namespace = ""
 	}
