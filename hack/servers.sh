@@ -27,6 +27,7 @@ kube-controller-manager kubernetes-server=$kubernetes -              -          
 kube-scheduler          kubernetes-server=$kubernetes -              -             -
 kubelet                 kubernetes-server=$kubernetes -              -             -
 kube-proxy              kubernetes-server=$kubernetes -              -             -
+coredns                 coredns=1.8                   -              -             -
 helm                    kubernetes-helm=4.2.0         -              helm          helm.sh/helm/v4/cmd/helm@v4.2.0
 traefik                 traefik=3.7                   -              traefik       -
 caddy                   caddy=2.11                    -              caddy         github.com/caddyserver/caddy/v2/cmd/caddy@v2.11.2
@@ -93,7 +94,13 @@ for program; do
   read -r _ conda apt brew go < <(grep "^$program " <<<"$catalogue") || { echo "unknown program: $program" >&2 && exit 2; }
   file=${program%-[0-9]*}
   echo "fetching $program" >&2
-  try conda "$conda" || try go "$go" || from_path || try apt "$apt" || try brew "$brew" || missing+=("$program")
+  if try conda "$conda"; then
+    continue
+  elif ! { try go "$go" || from_path || try apt "$apt" || try brew "$brew"; }; then
+    missing+=("$program")
+  elif [[ $conda != - ]]; then
+    echo "$program is not conda-forge's $conda: a test that needs that version may fail" >&2
+  fi
 done
 
 if [[ ${#missing[@]} -gt 0 ]]; then

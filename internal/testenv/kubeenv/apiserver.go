@@ -9,12 +9,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/weir-dev/weir/internal/testenv"
 )
@@ -71,6 +74,7 @@ func Start(t testenv.T, args ...string) *APIServer {
 		Ready: func() error { return client.RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error() },
 	})
 
+	silenceEnvtest()
 	_, err = envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{
 		Paths:   []string{testenv.Path("config", "crd", "bases")},
 		MaxTime: testenv.Patience,
@@ -78,6 +82,9 @@ func Start(t testenv.T, args ...string) *APIServer {
 	testenv.Must(t, err)
 	return s
 }
+
+// silenceEnvtest spares the output a stack trace about the missing logger.
+var silenceEnvtest = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
 
 // As makes credentials for a user, who has only what RBAC grants.
 // A service account is the user "system:serviceaccount:NAMESPACE:NAME".
