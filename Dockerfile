@@ -1,7 +1,8 @@
 ARG BUILDER=docker.io/library/golang:1.26
 
 FROM --platform=$BUILDPLATFORM $BUILDER AS build
-ARG TARGETOS TARGETARCH
+ARG TARGETOS
+ARG TARGETARCH
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \

@@ -1,0 +1,56 @@
+//go:build e2e
+
+// Package e2e installs Weir on a cluster with real pods, and uses it. Run it with `make e2e`.
+package e2e
+
+import (
+	"flag"
+	"slices"
+	"testing"
+)
+
+var (
+	kubeContext = flag.String("context", "", "kube context of a cluster without Weir; the current one is never assumed")
+	image       = flag.String("image", "", "Weir's image, as REPOSITORY:TAG")
+)
+
+// A step leaves the cluster in working order for the next.
+type step struct {
+	name string
+	run  func(*testing.T, *cluster)
+}
+
+// onEveryInstall holds what depends on the manifests.
+var onEveryInstall = []step{
+	{"a tenant applies the samples", tenantAppliesSamples},
+	{"limits are exact through the Service", limitsAreExact},
+	{"the roles grant enough", nothingWasForbidden},
+}
+
+func TestLifeOfAnInstall(t *testing.T) {
+	c := connect(t)
+	steps := slices.Concat(
+		[]step{{"install by Helm", installByHelm}},
+		onEveryInstall,
+		[]step{
+			{"the roles grant no more", rolesAreNarrow},
+			{"a tenant spends a quota", spendQuota},
+			{"enforcers restart under load", enforcersRestart},
+			{"the controller is killed under load", controllerIsKilled},
+			{"an upgrade restarts Redis", upgradeRestartsRedis},
+			{"the quota outlives Redis's pod", quotaIsStillSpent},
+			{"a sidecar limits its app", sidecarLimitsItsApp},
+			{"uninstall by Helm", uninstallByHelm},
+			{"install by kustomize", installByKustomize},
+			{"the quota outlives the install", quotaIsStillSpent},
+		},
+		onEveryInstall,
+		[]step{{"uninstall by kustomize", uninstallByKustomize}},
+	)
+	for _, step := range steps {
+		if !t.Run(step.name, func(t *testing.T) { step.run(t, c) }) {
+			c.describe(t)
+			return
+		}
+	}
+}
