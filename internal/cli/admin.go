@@ -123,6 +123,7 @@ func identityFrom(arg string, stdin io.Reader) (string, error) {
 	if arg != "-" {
 		return arg, nil
 	}
+	endOnFirstSignal()
 	text, err := io.ReadAll(io.LimitReader(stdin, frontend.MaxHeaderBytes+1))
 	identity := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
 	if err == nil && (identity == "" || len(text) > frontend.MaxHeaderBytes || strings.Contains(identity, "\n")) {

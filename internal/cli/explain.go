@@ -48,6 +48,7 @@ and 2 if the command line is wrong.`,
 	output := addOutputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		endOnFirstSignal()
 		ctx, cancel := x.kube.bound(cmd.Context())
 		defer cancel()
 		report, err := x.explain(ctx, cmd.InOrStdin(), cmd.ErrOrStderr())

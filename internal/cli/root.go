@@ -26,6 +26,9 @@ func Main() int {
 	return execute(ctx, root)
 }
 
+// endOnFirstSignal is for a command that has nothing to wind down, and whose wait for standard input would outlast the signal.
+func endOnFirstSignal() { signal.Reset(os.Interrupt, syscall.SIGTERM) }
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "weir",

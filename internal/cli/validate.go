@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -44,8 +41,7 @@ Exits with 0 if all is valid, 1 if not, and 2 if the command line is wrong.`,
 	output := addOutputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		// There is nothing to wind down, and a wait for standard input would outlast the first signal.
-		signal.Reset(os.Interrupt, syscall.SIGTERM)
+		endOnFirstSignal()
 		result, err := manifest.Load(paths, cmd.InOrStdin(), namespace)
 		v := validation{Valid: err == nil, Files: result.Files, Policies: result.Policies, Skipped: result.Skipped, Problems: manifest.Problems{}}
 		if err != nil && !errors.As(err, &v.Problems) {
