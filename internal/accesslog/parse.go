@@ -7,6 +7,7 @@
 package accesslog
 
 import (
+	"bytes"
 	"errors"
 	"net/netip"
 	"strings"
@@ -38,6 +39,7 @@ var ErrNoRequest = errors.New("holds no HTTP request")
 var (
 	errFormat = errors.New("is in no known format")
 	errCut    = errors.New("is cut short")
+	errReturn = errors.New("has a carriage return inside: end lines with LF or CRLF")
 	errTime   = errors.New("has no valid time")
 )
 
@@ -59,6 +61,9 @@ func (p *Parser) Parse(line []byte) (*Entry, error) {
 	e := new(Entry)
 	var err error
 	switch {
+	case bytes.IndexByte(line, '\r') >= 0:
+		// Servers escape it, so this is several lines, and all but the first would be lost in silence.
+		err = errReturn
 	case len(line) > 0 && line[0] == '{':
 		err = p.parseJSON(e, line)
 	// A year follows the bracket. In a combined log it would be an IPv6 address.

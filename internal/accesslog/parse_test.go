@@ -49,6 +49,7 @@ var lines = map[string][2]string{
 	"cut in agent":     {`192.0.2.1 - - ` + stamp + ` "GET /a HTTP/1.1" 200 5 "-" "cu`, `is cut short`},
 	"bad date":         {`192.0.2.1 - - [31/Feb/2027:10:00:00 +0100] "GET / HTTP/1.1" 200 5`, `has no valid time`},
 	"the epoch":        {`192.0.2.1 - - [01/Jan/1970:00:00:00 +0000] "GET / HTTP/1.1" 200 5`, `has no valid time`},
+	"two lines":        {`192.0.2.1 - - ` + stamp + ` "GET / HTTP/1.1" 200 5` + "\r192.0.2.2", `has a carriage return inside: end lines with LF or CRLF`},
 	"a prefix":         {`2027-01-04T09:00:00Z 192.0.2.1 - - ` + stamp + ` "GET / HTTP/1.1" 200 5`, `is in no known format`},
 
 	"Envoy": {envoyStamp + ` "GET /a HTTP/2" 200 - 0 5 1 1 "198.51.100.1,192.0.2.1" "curl/8" "id" "a.example" "10.0.0.3:80"`,
