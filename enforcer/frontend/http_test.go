@@ -18,7 +18,7 @@ import (
 )
 
 // exchange writes all of request before it reads, as a simple gateway does.
-func exchange(t *testing.T, addr, request string) (response *http.Response, body string) {
+func exchange(t *testing.T, addr, request string) (head http.Response, body string) {
 	t.Helper()
 	conn, err := net.Dial("tcp", addr)
 	testenv.Must(t, err)
@@ -26,11 +26,11 @@ func exchange(t *testing.T, addr, request string) (response *http.Response, body
 	testenv.Must(t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
 	_, err = io.WriteString(conn, request)
 	testenv.Must(t, err)
-	response, err = http.ReadResponse(bufio.NewReader(conn), nil)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	testenv.Must(t, err)
 	defer response.Body.Close()
 	content, _ := io.ReadAll(response.Body) // net/http ends its 431 with a reset.
-	return response, string(content)
+	return *response, string(content)
 }
 
 const caddyHeaders = "Host: weir\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Uri: /\r\nX-Forwarded-For: 192.0.2.1\r\n"

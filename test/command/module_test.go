@@ -22,12 +22,13 @@ func TestOutsideModule(t *testing.T) {
 	version := "v0.0.0-test" + strings.ToLower(rand.Text())
 	// Under a Git hook, GIT_DIR would send the commit below to the real repository.
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "GIT_") })
+	env = append(env, "GOPRIVATE=github.com/weir-dev", "GOBIN="+app, "GOWORK=off", "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repo+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 	run := func(dir string, args ...string) string {
 		t.Helper()
 		cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 		cmd.Dir = dir
-		cmd.Env = append(env, "GOPRIVATE=github.com/weir-dev", "GOBIN="+app, "GOWORK=off", "GIT_ALLOW_PROTOCOL=file",
-			"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repo+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
+		cmd.Env = env
 		output, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("%v: %v\n%s", args, err, output)

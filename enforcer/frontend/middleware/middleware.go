@@ -98,7 +98,7 @@ func refuse(w http.ResponseWriter, r *http.Request, d enforcer.Decision) {
 	contentType, body := d.Body()
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(d.StatusCode())
-	_, _ = w.Write(body) // It fails only if the client has left.
+	_, _ = w.Write(body) //nolint:gosec // The body is JSON, or the policy's own. It fails only if the client has left.
 }
 
 // grpcStatus spares the middleware's users a dependency on gRPC for four numbers.

@@ -15,7 +15,7 @@ var requests = sync.Pool{New: func() any { return new(enforcer.Request) }}
 
 // NewRequest returns an empty Request whose slices may have room to spare.
 func NewRequest() *enforcer.Request {
-	return requests.Get().(*enforcer.Request)
+	return requests.Get().(*enforcer.Request) //nolint:forcetypeassert // The pool holds nothing else.
 }
 
 // Release ends the use of a Request from NewRequest.
