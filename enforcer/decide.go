@@ -41,6 +41,7 @@ type call struct {
 	// The rest is scratch space.
 	candidates []int
 	identities []string
+	hashes     lastHash
 	batch      batch
 }
 
@@ -64,7 +65,7 @@ func (e *Enforcer) begin(ctx context.Context, request *Request, op store.Op) *ca
 }
 
 func (c *call) end() {
-	c.Request, c.ctx = nil, nil
+	c.Request, c.ctx, c.hashes = nil, nil, lastHash{}
 	calls.Put(c)
 }
 
@@ -174,7 +175,7 @@ func (c *call) collectPolicy(checks *[]check, p *policy) (Reason, string) {
 		for _, s.value = range c.identities {
 			*checks = append(*checks, check{limit: l, subject: s})
 			charge := &(*checks)[len(*checks)-1].Charge
-			l.charge(charge, s, c.now)
+			l.charge(charge, s, c.now, &c.hashes)
 			charge.Cost = c.cost(l, route)
 		}
 	}

@@ -74,11 +74,25 @@ type subject struct {
 	route, allowance int
 }
 
+// lastHash spares the limits that count one identity from hashing it again.
+type lastHash struct {
+	salt  store.Salt
+	value string
+	hash  store.Identity
+}
+
+func (h *lastHash) of(salt *store.Salt, value string) store.Identity {
+	if *salt != h.salt || value != h.value {
+		*h = lastHash{*salt, value, salt.Hash(value)}
+	}
+	return h.hash
+}
+
 // charge sets c to the counter of a subject at a time, with no cost.
-func (l *limit) charge(c *store.Charge, s subject, now store.Micros) {
+func (l *limit) charge(c *store.Charge, s subject, now store.Micros, hashes *lastHash) {
 	id, allowance, keys := l.anonymous, &l.Allowances[s.allowance], l.policy.keys
 	if s.identity >= 0 {
-		id = l.salts[s.identity].Hash(s.value)
+		id = hashes.of(&l.salts[s.identity], s.value)
 	}
 	start, end := allowance.Window(now)
 	*c = store.Charge{Limit: allowance.Limit, End: end}

@@ -96,7 +96,7 @@ func (c *call) locate(t *Target) (standing *Standing, checks []check, err error)
 			for s.allowance = range l.Allowances {
 				if (t.Route == nil || l.PerRoute && *t.Route == s.route) && (t.Override == nil || *t.Override == s.allowance-1) {
 					checks = append(checks, check{limit: l, subject: s})
-					l.charge(&checks[len(checks)-1].Charge, s, c.now)
+					l.charge(&checks[len(checks)-1].Charge, s, c.now, &c.hashes)
 				}
 			}
 		}

@@ -24,6 +24,10 @@ type view struct {
 	readings     [2]ruleset.Path
 	readingCount int
 
+	// addressText is the client's address, cut to addressBits of IPv4 and IPv6.
+	addressText string
+	addressBits [2]int
+
 	scratch []string
 	// excessive is set by a source that the request repeats too often.
 	excessive *ruleset.Source
@@ -31,7 +35,7 @@ type view struct {
 
 func (v *view) reset(ctx context.Context, request *Request, options *Options) {
 	v.Request, v.ctx, v.options = request, ctx, options
-	v.hasHost, v.readingCount, v.excessive = false, 0, nil
+	v.hasHost, v.readingCount, v.addressBits, v.excessive = false, 0, [2]int{}, nil
 }
 
 func (v *view) host() string {
@@ -79,9 +83,7 @@ func (v *view) values(source *ruleset.Source, pattern *ruleset.PathPattern) []st
 	case ruleset.Header:
 		values = v.appendHeader(values, source.Name)
 	case ruleset.ClientIP:
-		if addr := v.clientIP(); addr.IsValid() {
-			values = append(values, source.Address(addr))
-		}
+		values = append(values, v.address(source))
 	case ruleset.Cookie:
 		values = v.appendCookie(values, source.Name)
 	case ruleset.Query:
@@ -181,6 +183,17 @@ func (v *view) appendClaim(values []string, source *ruleset.Source) []string {
 		values = append(values, v.options.Tokens.Claim(v.ctx, trimSpace(token), source.Issuer, source.Name)...)
 	}
 	return values
+}
+
+// address is a ClientIP source's value, or empty.
+func (v *view) address(source *ruleset.Source) string {
+	if bits := [2]int{source.IPv4Prefix, source.IPv6Prefix}; bits != v.addressBits {
+		v.addressText, v.addressBits = "", bits
+		if addr := v.clientIP(); addr.IsValid() {
+			v.addressText = source.Address(addr)
+		}
+	}
+	return v.addressText
 }
 
 // clientIP is the peer, or the first hop that is not a trusted proxy, reading

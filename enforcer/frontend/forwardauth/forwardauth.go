@@ -79,9 +79,7 @@ func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, gateway
 	if gateway.failsClosed {
 		timeout = h.ClosedTimeout
 	}
-	ctx, cancel := context.WithDeadline(ctx, call.Time().Add(timeout))
-	defer cancel()
-	return h.Enforcer.Decide(ctx, request)
+	return h.Enforcer.Decide(translate.AnswerBy(ctx, call.Time().Add(timeout)), request)
 }
 
 // read fills r from a block of header lines. Where one of the gateway's own

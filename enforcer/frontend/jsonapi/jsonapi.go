@@ -36,9 +36,7 @@ func (h *Handler) Serve(ctx context.Context, call *fasthttp.RequestCtx) {
 		Refuse(&call.Response, fasthttp.StatusBadRequest, err.Error())
 		return
 	}
-	ctx, cancel := context.WithDeadline(ctx, call.Time().Add(timeout))
-	defer cancel()
-	d := h.Decide(ctx, request)
+	d := h.Decide(translate.AnswerBy(ctx, call.Time().Add(timeout)), request)
 	write(&call.Response, &d)
 }
 

@@ -20,7 +20,8 @@ const (
 type entry struct {
 	store.State
 	// words is a log's entries, a ban's strikes or a filter's bits.
-	words   []int64
+	words []int64
+	// expires is 0 once the entry has been dropped.
 	expires store.Micros
 }
 
@@ -116,6 +117,7 @@ func (t *table) sweep(s *shard, now store.Micros) {
 
 func (t *table) drop(s *shard, key string, e *entry) {
 	delete(s.entries, key)
+	e.expires = 0
 	t.Counters--
 	t.Bytes -= sizeOf(key, e.words)
 }
@@ -127,8 +129,11 @@ func (s *slot) save(until store.Micros) {
 	if s.shared {
 		t.sharedUntil = max(t.sharedUntil, s.expires)
 	}
-	// Look again: an earlier charge of this transaction may have made the entry, or swept it.
-	if s.stored = s.shard.entries[s.key]; s.stored != nil {
+	// Another charge of this transaction may have made the entry, or swept it.
+	if s.stored == nil || s.stored.expires == 0 {
+		s.stored = s.shard.entries[s.key]
+	}
+	if s.stored != nil {
 		t.Bytes -= sizeOf(s.key, s.stored.words)
 	} else {
 		if s.shard.entries == nil {
@@ -150,7 +155,7 @@ func (s *slot) refresh() {
 }
 
 func (s *slot) forget() {
-	if s.stored != nil && s.shard.entries[s.key] == s.stored {
+	if s.stored != nil && s.stored.expires != 0 {
 		s.table.drop(s.shard, s.key, s.stored)
 	}
 	s.entry, s.stored = entry{}, nil
