@@ -315,13 +315,16 @@ func (w *world) settle() {
 	w.awaitMetric(w.controller.MetricsAddr, fmt.Sprint("weir_controller_enforcers ", len(w.enforcers)))
 	const renewalAndGrace = 8 * time.Second
 	time.Sleep(renewalAndGrace)
-	testenv.Eventually(w.t, func() error {
-		text := metrics(w.t, w.controller.MetricsAddr)
-		if work := sum(text, "workqueue_depth") + sum(text, "controller_runtime_active_workers"); work > 0 || sum(text, "workqueue_adds_total") == 0 {
-			return fmt.Errorf("the controller has not started, or has %v things to do", work)
-		}
-		return nil
-	})
+	testenv.Eventually(w.t, w.idle)
+}
+
+func (w *world) idle() error {
+	text := metrics(w.t, w.controller.MetricsAddr)
+	work := sum(text, "workqueue_depth") + sum(text, "controller_runtime_active_workers")
+	if work > 0 || sum(text, "controller_runtime_reconcile_total") == 0 {
+		return fmt.Errorf("the controller has not started, or has %v things to do", work)
+	}
+	return nil
 }
 
 // sum adds up the samples of a metric that have all these labels.

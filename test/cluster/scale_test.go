@@ -30,9 +30,12 @@ func BenchmarkScale(b *testing.B) {
 			b.Errorf("%s is %g, over the bar of %g", unit, value, bar)
 		}
 	}
-	start := time.Now()
+	// With the controller away, each ConfigMap is written once and not ten times, which shortens the set-up.
+	w.controller.Stop()
 	w.populate()
-	b.Logf("%d policies were created and Ready in %v", scaleNamespaces*scalePolicies, time.Since(start).Round(time.Second))
+	w.controller.Restart()
+	w.awaitAllReady()
+	b.Logf("%d policies are Ready", scaleNamespaces*scalePolicies)
 
 	latencies := w.timeEdits()
 	b.ReportMetric(latencies[len(latencies)/2].Seconds()*1000, "edit-p50-ms")
@@ -110,14 +113,14 @@ func (w *world) populate() {
 		})
 	}
 	testenv.Must(w.t, creating.Wait())
-	w.awaitAllReady()
 }
 
 func (w *world) awaitAllReady() {
 	testenv.EventuallyWithin(w.t, 10*time.Minute, func() error {
 		// Listing them all is heavy, so it waits for the controller to be idle.
-		if queued := sum(metrics(w.t, w.controller.MetricsAddr), "workqueue_depth"); queued > 0 {
-			return fmt.Errorf("%v namespaces are queued", queued)
+		if err := w.idle(); err != nil {
+			time.Sleep(time.Second)
+			return err
 		}
 		var list v1alpha1.RateLimitPolicyList
 		testenv.Must(w.t, w.client.List(w.t.Context(), &list))
