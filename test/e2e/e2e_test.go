@@ -34,6 +34,7 @@ func TestLifeOfAnInstall(t *testing.T) {
 		onEveryInstall,
 		[]step{
 			{"the roles grant no more", rolesAreNarrow},
+			{"only the right to port-forward lifts a ban", onlyPortForwardLiftsABan},
 			{"a tenant spends a quota", spendQuota},
 			{"enforcers restart under load", enforcersRestart},
 			{"the controller is killed under load", controllerIsKilled},
