@@ -114,11 +114,14 @@ func (s *Store) run(txn *store.Txn) error {
 	admitted, homeless := txn.Op == store.Take, false
 	for i := range txn.Charges {
 		charge := &txn.Charges[i]
-		s.scratch = append(s.scratch, counter{
-			Charge: charge, algorithm: algorithms[charge.Algorithm], now: txn.Now, was: charge.State,
-			slot: s.table.find(charge.Key, txn.Now),
-		})
+		s.scratch = append(s.scratch, counter{Charge: charge, algorithm: algorithms[charge.Algorithm], now: txn.Now, was: charge.State})
 		c := &s.scratch[i]
+		if txn.Op == store.Reset || txn.Op == store.Grant {
+			// A favour to one identity must not reach those that share its overflow counter.
+			c.slot = s.table.findOwn(c.Key)
+		} else {
+			c.slot = s.table.find(c.Key, txn.Now)
+		}
 		c.Result = store.Result{}
 		c.fits = c.read(c)
 		if c.Penalty != nil {

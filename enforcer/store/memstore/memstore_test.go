@@ -18,9 +18,13 @@ func TestContract(t *testing.T) {
 
 // take charges 1 to an identity under a limit of 2 a second, and reports whether it was admitted.
 func take(t *testing.T, s *memstore.Store, counter string, identity int, now store.Micros) (bool, error) {
+	return apply(t, s, store.Take, counter, identity, now)
+}
+
+func apply(t *testing.T, s *memstore.Store, op store.Op, counter string, identity int, now store.Micros) (bool, error) {
 	var salt store.Salt
 	id := salt.Hash(strconv.Itoa(identity))
-	txns := []store.Txn{{Now: storetest.Epoch + now, Charges: []store.Charge{{
+	txns := []store.Txn{{Op: op, Now: storetest.Epoch + now, Charges: []store.Charge{{
 		Key:   "weir:test:{" + base64.RawURLEncoding.EncodeToString(id[:12]) + "}" + counter,
 		Limit: store.Limit{Algorithm: store.RequestWindow, Count: 2, Period: store.Second}, Cost: 1,
 	}}}}
@@ -69,6 +73,8 @@ func TestUsageInTheOverflowFollowsAnIdentityOut(t *testing.T) {
 			t.Fatalf("denied in the overflow: %v", err)
 		}
 	}
+	// The overflow counter is not this identity's alone, so a reset leaves it.
+	_, _ = apply(t, s, store.Reset, "a", 1, late)
 	s.Sweep(storetest.Epoch + 2*store.Second)
 	if ok, _ := take(t, s, "a", 1, 2*store.Second); ok {
 		t.Error("the identity got a fresh counter once there was room")
