@@ -54,7 +54,7 @@ e2e: ## Install Weir on a throw-away cluster (as root), or on E2E_CONTEXT with I
 
 .PHONY: bench-scale
 bench-scale: servers ## Measure the control plane with 10,000 policies in 1,000 namespaces (Linux)
-	go test ./test/cluster -run='^$$' -bench=Scale -benchtime=1x -timeout=30m
+	go test ./test/cluster -run='^$$' -v -bench=Scale -benchtime=1x -timeout=30m
 
 FUZZTIME ?= 1m
 

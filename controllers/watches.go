@@ -46,7 +46,9 @@ func (p *publisher) register(mgr manager.Manager) error {
 		Watches(&v1alpha1.RateLimitPolicy{}, enqueue(client.Object.GetNamespace), specChanged).
 		Watches(&v1alpha1.ClusterRateLimitPolicy{}, handler.TypedEnqueueRequestsFromMapFunc(p.everyNamespace), specChanged).
 		Watches(&v1alpha1.ClusterRateLimitPolicy{}, handler.TypedFuncs[client.Object, string]{
-			DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) { p.ledger.forgetClusterPolicy(e.Object.GetName()) },
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
+				p.ledger.forgetClusterPolicy(e.Object.GetName())
+			},
 		}).
 		Watches(&corev1.ConfigMap{}, handler.TypedEnqueueRequestsFromMapFunc(ownerOfConfigMap)).
 		WatchesRawSource(source.TypedKind(mgr.GetCache(), &corev1.ConfigMap{}, handler.TypedFuncs[*corev1.ConfigMap, string]{CreateFunc: p.inherit})).

@@ -26,8 +26,9 @@ const (
 func BenchmarkScale(b *testing.B) {
 	w := newWorld(b, 2)
 	report := func(unit string, value, bar float64) {
-		if b.ReportMetric(value, unit); value > bar {
-			b.Errorf("%s is %g, over the bar of %g", unit, value, bar)
+		// A benchmark that fails prints no metrics, so the figures go to its log.
+		if b.Logf("%-18s %7.1f (bar: %g)", unit, value, bar); value > bar {
+			b.Errorf("%s is over its bar", unit)
 		}
 	}
 	// With the controller away, each ConfigMap is written once and not ten times, which shortens the set-up.
@@ -38,7 +39,7 @@ func BenchmarkScale(b *testing.B) {
 	b.Logf("%d policies are Ready", scaleNamespaces*scalePolicies)
 
 	latencies := w.timeEdits()
-	b.ReportMetric(latencies[len(latencies)/2].Seconds()*1000, "edit-p50-ms")
+	b.Logf("%-18s %7.1f", "edit-p50-ms", latencies[len(latencies)/2].Seconds()*1000)
 	report("edit-p99-ms", latencies[len(latencies)*99/100].Seconds()*1000, 250)
 	w.awaitAllReady()
 
@@ -74,7 +75,6 @@ func BenchmarkScale(b *testing.B) {
 	report("enforcer-ready-s", slowest.Seconds(), 3)
 	report("enforcer-MiB", enforcerMiB, 200)
 	report("controller-MiB", max(controllerMiB, peakMiB(b, w.controller.Process)), 400)
-	b.ReportMetric(0, "ns/op")
 }
 
 // scalePolicy is of the size that people write: two routes, two identities, two limits and an override.
