@@ -146,7 +146,7 @@ func (r *reporter) write(ctx context.Context, ruling ruling) error {
 	}
 	*ruling.status = next
 	// The answer is decoded into the object, which must by then share nothing with the cache.
-	policy := ruling.policy.DeepCopyObject().(client.Object)
+	policy := ruling.policy.DeepCopyObject().(client.Object) //nolint:forcetypeassert // A copy has its original's type.
 	switch err := r.client.Status().Update(ctx, policy); {
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		// The cache is behind, and its next event brings the policy back.

@@ -140,9 +140,10 @@ func demandsOf(r *ruleset.Route) []demand {
 		if c.Absent || c.Negated || c.Kind == ruleset.PathParam {
 			continue
 		}
-		if c.Kind == ruleset.Attribute {
+		switch c.Kind {
+		case ruleset.Attribute:
 			add(probe{kind: byAttributeName}, c.Name)
-		} else if c.Kind == ruleset.Header {
+		case ruleset.Header:
 			add(probe{kind: byHeaderName}, c.Name)
 		}
 		if c.Values != nil {

@@ -57,26 +57,26 @@ func TestAssembleGolden(t *testing.T) {
 
 func summary(out ruleset.Assembly) string {
 	prefix := map[bool]string{true: "cluster/"}
-	text := fmt.Sprintf("revision %d\n", out.Set.Revision)
+	text := fmt.Appendf(nil, "revision %d\n", out.Set.Revision)
 	for _, host := range out.Set.Hosts {
-		text += fmt.Sprintf("  host %s\n", host)
+		text = fmt.Appendf(text, "  host %s\n", host)
 	}
 	for _, err := range out.HostErrors {
-		text += fmt.Sprintf("  ignored %v\n", err)
+		text = fmt.Appendf(text, "  ignored %v\n", err)
 	}
 	for _, e := range out.Set.Policies {
-		text += fmt.Sprintf("  holds %s%s: generation %d, rate %s%s\n", prefix[e.Cluster], e.Name, e.Generation,
+		text = fmt.Appendf(text, "  holds %s%s: generation %d, rate %s%s\n", prefix[e.Cluster], e.Name, e.Generation,
 			e.Spec.Limits[0].Rate, map[bool]string{true: ", shared"}[e.SharedCounters])
 	}
 	for _, o := range out.Outcomes {
 		if o.Refusal != nil {
-			text += fmt.Sprintf("  refuses %s%s: generation %d, keeps another: %t\n    %s: %v\n", prefix[o.Cluster], o.Name,
+			text = fmt.Appendf(text, "  refuses %s%s: generation %d, keeps another: %t\n    %s: %v\n", prefix[o.Cluster], o.Name,
 				o.Generation, o.Refusal.Kept != nil, o.Refusal.Reason, o.Refusal.Errors.ToAggregate())
 		} else if !o.Selected {
-			text += fmt.Sprintf("  is not selected by %s%s\n", prefix[o.Cluster], o.Name)
+			text = fmt.Appendf(text, "  is not selected by %s%s\n", prefix[o.Cluster], o.Name)
 		}
 	}
-	return text
+	return string(text)
 }
 
 // bulky returns a spec of about this many KiB, or an invalid one for 0.

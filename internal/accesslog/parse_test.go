@@ -82,11 +82,11 @@ func describe(e *accesslog.Entry, err error) string {
 	if err != nil {
 		return err.Error()
 	}
-	text := fmt.Sprintf("%s %s %s %q %q", time.UnixMicro(int64(e.Time)).UTC().Format("15:04:05.999999"), e.Peer, e.Method, e.Host, e.Target)
+	text := fmt.Appendf(nil, "%s %s %s %q %q", time.UnixMicro(int64(e.Time)).UTC().Format("15:04:05.999999"), e.Peer, e.Method, e.Host, e.Target)
 	for _, header := range e.Headers {
-		text += fmt.Sprintf(" %s=%q", header.Name, header.Value)
+		text = fmt.Appendf(text, " %s=%q", header.Name, header.Value)
 	}
-	return text
+	return string(text)
 }
 
 func TestParse(t *testing.T) {

@@ -70,7 +70,7 @@ window ends. A bucket keeps it for its period or a day, whichever is longer. A
 SlidingLog keeps at most 10,000, for one period. A Bloom filter takes none.` + targetHelp,
 		Example: `  weir grant -n forum posting alice --limit daily --amount 500
   weir grant -n forum cluster/quota --amount 100000`,
-	}, "Granted to", func(c admin.Client, ctx context.Context, target enforcer.Target) (*enforcer.Standing, error) { //nolint:revive // The shape of a method expression.
+	}, "Granted to", func(c admin.Client, ctx context.Context, target enforcer.Target) (*enforcer.Standing, error) {
 		return c.Grant(ctx, target, amount)
 	})
 	cmd.Flags().Int64Var(&amount, "amount", 0, "how many requests to add, or how much cost if the limit counts that")

@@ -90,9 +90,10 @@ func verdictOn(p *enforcer.PolicyExplanation) string {
 }
 
 func chargeOf(l *enforcer.LimitExplanation) string {
-	if l.WhenNoIdentity == v1alpha1.WhenNoIdentitySkip {
+	switch l.WhenNoIdentity {
+	case v1alpha1.WhenNoIdentitySkip:
 		return "skips the request"
-	} else if l.WhenNoIdentity == v1alpha1.WhenNoIdentityDeny {
+	case v1alpha1.WhenNoIdentityDeny:
 		return "denies the request"
 	}
 	who := "the " + cmp.Or(l.Source, enforcer.SourceAnonymous) + " counter"

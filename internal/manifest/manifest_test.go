@@ -188,7 +188,8 @@ func TestTheLargestPoliciesFitTheRulesBudget(t *testing.T) {
 	repeat := func(text string, n int) string { return "[" + strings.Repeat(text+",", n) + "]" }
 	limits := func(when string, overrides int) string {
 		var text strings.Builder
-		text.WriteString(policy[:strings.Index(policy, "    - name")])
+		head, _, _ := strings.Cut(policy, "    - name")
+		text.WriteString(head)
 		for i := range 16 {
 			fmt.Fprintf(&text, "    - {name: l%d, algorithm: SlidingLog, rate: 1/s, overrides: %s}\n", i, repeat("{rate: 1/s, when: "+when+"}", overrides))
 		}

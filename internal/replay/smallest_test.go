@@ -99,16 +99,16 @@ func TestSuggestionsHoldTogether(t *testing.T) {
 }
 
 func TestSharedCountersAreSizedAcrossNamespaces(t *testing.T) {
-	var manifests string
+	var namespaces []byte
 	var requests []request
 	for _, name := range []string{"a", "b"} {
-		manifests += fmt.Sprintf("---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, annotations: {weir.dev/hosts: %[1]s.example}}}\n", name)
+		namespaces = fmt.Appendf(namespaces, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s, annotations: {weir.dev/hosts: %[1]s.example}}}\n", name)
 		r := get(0, "192.0.2.1", "/")
 		r.host = name + ".example"
 		requests = append(requests, r, r)
 	}
 	const limits = `limits: [{name: l, algorithm: FixedWindow, rate: 3/m}]`
-	manifests += object("ClusterRateLimitPolicy", "name: all", "counters: Shared, "+limits) + object("ClusterRateLimitPolicy", "name: each", limits)
+	manifests := string(namespaces) + object("ClusterRateLimitPolicy", "name: all", "counters: Shared, "+limits) + object("ClusterRateLimitPolicy", "name: each", limits)
 
 	var got []string
 	for _, l := range run(t, manifests, write(envoy, requests...), replay.Options{}).Limits {

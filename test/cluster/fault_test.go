@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/weir-dev/weir/api/v1alpha1"
@@ -103,7 +102,7 @@ func TestRuleSetSpoiled(t *testing.T) {
 		{"of an unknown format", change(replace(`"format": 1`, `"format": 2`))},
 		{"emptied", change(func(c *corev1.ConfigMap) { c.Data = nil })},
 		{"unlabelled", change(func(c *corev1.ConfigMap) { c.Labels = nil })},
-		{"emptied and made immutable", change(func(c *corev1.ConfigMap) { c.Data, c.Immutable = nil, ptr.To(true) })},
+		{"emptied and made immutable", change(func(c *corev1.ConfigMap) { c.Data, c.Immutable = nil, new(true) })},
 	}
 	revision := w.awaitSet(loaded, 0).Revision
 
@@ -191,7 +190,7 @@ func TestLeaderKilledMidWrite(t *testing.T) {
 		w.create(namespace(fmt.Sprint("tenant-", i)))
 	}
 	count := 100
-	quota := clusterPolicy("quota", allowing(count))
+	quota := quotaPolicy(allowing(count))
 	w.create(quota)
 
 	// An edit to the quota rewrites every ConfigMap. Catch the leader part of the way through one.

@@ -125,9 +125,9 @@ func policy(namespace, name string, spec v1alpha1.RateLimitPolicySpec) *v1alpha1
 	return &v1alpha1.RateLimitPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: spec}
 }
 
-func clusterPolicy(name string, spec v1alpha1.RateLimitPolicySpec) *v1alpha1.ClusterRateLimitPolicy {
+func quotaPolicy(spec v1alpha1.RateLimitPolicySpec) *v1alpha1.ClusterRateLimitPolicy {
 	return &v1alpha1.ClusterRateLimitPolicy{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.ClusterRateLimitPolicySpec{RateLimitPolicySpec: spec},
+		ObjectMeta: metav1.ObjectMeta{Name: "quota"}, Spec: v1alpha1.ClusterRateLimitPolicySpec{RateLimitPolicySpec: spec},
 	}
 }
 
@@ -244,15 +244,20 @@ func by(namespace, user string) call {
 
 var httpClient = &http.Client{Timeout: testenv.Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
-func (c call) send(e *testenv.Enforcer) (*http.Response, error) {
+type answer struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func (c call) send(e *testenv.Enforcer) (answer, error) {
 	body, _ := json.Marshal(c)
 	response, err := httpClient.Post("http://"+e.HTTPAddr+"/v1/check", "application/json", bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return answer{}, err
 	}
 	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
-	return response, err
+	return answer{response.StatusCode, response.Header}, err
 }
 
 // expect makes a call once for each status, to each enforcer in turn.

@@ -40,7 +40,7 @@ func TestStatusWaitsForAFrozenOrKilledEnforcer(t *testing.T) {
 	w := newWorld(t, 3)
 	victim := w.enforcers[2]
 	load := w.startLoad(w.enforcers[:2]...)
-	p, quota := policy(loaded, "edited", allowing(100)), clusterPolicy("quota", allowing(1000))
+	p, quota := policy(loaded, "edited", allowing(100)), quotaPolicy(allowing(1000))
 	w.create(p, quota)
 	w.awaitReady(p, quota)
 	neighbour := load.policy.ResourceVersion
@@ -124,7 +124,7 @@ func TestLeasesAreJudgedByTheControllersClock(t *testing.T) {
 func TestSidecarCountsOnlyForItsOwnNamespace(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
-	own, other, quota := policy("forum", "p", allowing(2)), policy("shop", "p", allowing(2)), clusterPolicy("quota", allowing(9))
+	own, other, quota := policy("forum", "p", allowing(2)), policy("shop", "p", allowing(2)), quotaPolicy(allowing(9))
 	w.create(namespace("forum"), namespace("shop"), own, other, quota)
 	for _, command := range []string{
 		"role forum -n " + system + " --verb=list,watch --resource=configmaps --resource-name=weir-rules-forum",

@@ -132,7 +132,7 @@ func TestRestartsRewriteNothing(t *testing.T) {
 	w.create(namespace("forum"))
 	w.kubectl(`{"apiVersion": "weir.dev/v1alpha1", "kind": "RateLimitPolicy", "metadata": {"name": "minimal"}, "spec": `+spec+`}`,
 		"apply", "-n", "forum", "-f", "-")
-	edited, broken, quota := policy("forum", "edited", allowing(1)), policy("forum", "broken", uncompilable()), clusterPolicy("quota", allowing(9))
+	edited, broken, quota := policy("forum", "edited", allowing(1)), policy("forum", "broken", uncompilable()), quotaPolicy(allowing(9))
 	w.create(edited, broken, quota)
 	w.awaitReady(policy("forum", "minimal", v1alpha1.RateLimitPolicySpec{}), edited, quota)
 	w.await(broken, v1alpha1.ReasonInvalid)
@@ -195,7 +195,7 @@ func TestAFullNamespaceRefusesOnlyItsExcess(t *testing.T) {
 	// A quota that arrives last, and needs a tenant's room, still gets it.
 	bulky.Routes = append(bulky.Routes, v1alpha1.Route{PathPrefix: "/"})
 	bulky.Limits = allowing(2).Limits
-	quota := clusterPolicy("quota", bulky)
+	quota := quotaPolicy(bulky)
 	w.create(quota)
 	w.awaitReady(quota)
 	w.expect(call{Namespace: "full", Path: "/"}, 200, 200, 429)
@@ -210,7 +210,7 @@ func TestAFullNamespaceRefusesOnlyItsExcess(t *testing.T) {
 func TestFluxReadsTheStatus(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
-	own, cluster := policy("default", "posting", allowing(1)), clusterPolicy("quota", allowing(1))
+	own, cluster := policy("default", "posting", allowing(1)), quotaPolicy(allowing(1))
 	expect := func(want kstatus.Status, reason v1alpha1.ConditionReason) {
 		t.Helper()
 		for kind, p := range map[string]client.Object{v1alpha1.RateLimitPolicyKind: own, v1alpha1.ClusterRateLimitPolicyKind: cluster} {

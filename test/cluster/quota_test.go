@@ -21,7 +21,7 @@ func (w *world) setTier(name, tier string) {
 }
 
 func quotaOfTier(tier string, count int) *v1alpha1.ClusterRateLimitPolicy {
-	quota := clusterPolicy("quota", allowing(count))
+	quota := quotaPolicy(allowing(count))
 	quota.Spec.Identity = nil
 	quota.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"tier": tier}}
 	return quota

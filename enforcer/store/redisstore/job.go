@@ -32,9 +32,9 @@ var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)}
 
 func newJob(txn *store.Txn, l *lane) *job {
 	j := jobs.Get().(*job) //nolint:forcetypeassert // The pool holds nothing else.
-	charges := append(j.Charges[:0], txn.Charges...)
+	room := j.Charges[:0]
 	*j = job{Txn: *txn, lane: l, done: j.done, answersBefore: l.answers.Load()}
-	j.Charges = charges
+	j.Charges = append(room, txn.Charges...) //nolint:gocritic // The copy goes into the recycled array.
 	return j
 }
 
