@@ -1,0 +1,193 @@
+package faults_test
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/store/redisstore"
+	"github.com/weir-dev/weir/internal/testenv"
+)
+
+var (
+	floodSize = flag.Int("identities", 120_000, "distinct identities that TestFloodOfIdentities sends")
+	overload  = flag.Duration("overload", 2*time.Second, "how long each half of TestTwiceSaturation lasts")
+)
+
+// floodManifest has as many limits as make the enforcer, not the test, the first to run out of CPU.
+func floodManifest(t *testing.T, limits int) string {
+	t.Helper()
+	var fields []string
+	for i := range limits {
+		fields = append(fields, fmt.Sprintf("{name: l%d, algorithm: TokenBucket, rate: 1000000/366d}", i))
+	}
+	return testenv.WriteFile(t, "flood.yaml", manifest("flood", "flood", v1alpha1.FailOpen, "limits: ["+strings.Join(fields, ",")+"]"))
+}
+
+// flood sends requests that each bring as many new identities as they may, and counts their answers.
+type flood struct {
+	*fleet
+	identities atomic.Int64
+
+	mu      sync.Mutex
+	reasons map[enforcer.Reason]int
+}
+
+func (f *fleet) newFlood() *flood { return &flood{fleet: f, reasons: map[enforcer.Reason]int{}} }
+
+func (f *flood) send(to int) {
+	last := f.identities.Add(enforcer.MaxValues)
+	var values []string
+	for i := range int64(enforcer.MaxValues) {
+		values = append(values, fmt.Sprintf(`"%d"`, last-i))
+	}
+	a, _ := f.post(to, `{"route":"flood","attributes":{"user":[`+strings.Join(values, ",")+`]}}`)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.reasons[a.Reason]++
+}
+
+// saturate keeps so many requests in flight to the first so many enforcers, until done.
+func (f *flood) saturate(inFlight, enforcers int, done func() bool) {
+	var wg sync.WaitGroup
+	for worker := range inFlight {
+		wg.Go(func() {
+			for !done() {
+				f.send(worker % enforcers)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+// Redis fills up first, and then each enforcer's own memory.
+func TestFloodOfIdentities(t *testing.T) {
+	t.Parallel()
+	storeBytes := 1 << 20
+	if *floodSize >= 5_000_000 {
+		storeBytes = 64 << 20
+	}
+	r := testenv.StartRedis(t, "--maxmemory", fmt.Sprint(2<<20+storeBytes))
+	f := startFleet(t, longTimeout, "--redis", r.URL, "--policies", floodManifest(t, 1), "--memory-store-size", fmt.Sprint(storeBytes))
+	inRedis := f.spend("open-bucket")
+
+	flood, inMemory := f.newFlood(), newcomer("open-log")
+	admitted := 0
+	var counters, resident [10]float64
+	for tenth := range 10 {
+		flood.saturate(32, fleetSize, func() bool { return flood.identities.Load() >= int64(*floodSize/10*(tenth+1)) })
+		counters[tenth], resident[tenth] = f.total("weir_memory_counters")/fleetSize, f.total("process_resident_memory_bytes")/fleetSize/(1<<20)
+		for i := range fleetSize {
+			if bytes := f.metric(i, "weir_memory_bytes"); bytes > 1.01*float64(storeBytes) {
+				t.Fatalf("enforcer %d counts in %.0f bytes, with a cap of %d", i, bytes, storeBytes)
+			}
+			for range limit + 1 {
+				if f.ask(i, inMemory, false).Reason == enforcer.WithinLimits {
+					admitted++
+				}
+			}
+		}
+		f.wantDenied(inRedis)
+	}
+	t.Logf("answers %v; after each tenth, an enforcer had %.0f counters in %.0f MiB; one identity got %d", flood.reasons, counters, resident, admitted)
+
+	f.awaitMetric("weir_memory_overflows_total")
+	if admitted > limit*(1+fleetSize) {
+		t.Errorf("one identity was admitted %d times", admitted)
+	}
+	if flood.reasons[enforcer.FailedOpen]+flood.reasons[""] > 0 {
+		t.Error("requests were waved through, or got no answer")
+	}
+	// At the small size, the process is still finding its stride.
+	if storeBytes > 1<<20 && resident[9] > 1.1*resident[6] {
+		t.Error("memory does not level off")
+	}
+}
+
+// throttle lets an enforcer run for a twentieth of the time, as a CPU limit does, so that a modest load saturates it.
+func throttle(e *testenv.Enforcer, period time.Duration) (stop func()) {
+	var stopped atomic.Bool
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for !stopped.Load() {
+			e.Freeze()
+			time.Sleep(period * 19 / 20)
+			e.Thaw()
+			time.Sleep(period / 20)
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		wg.Wait()
+	}
+}
+
+// watchRedis excuses the calls that overlap a time when Redis was in truth slow, as it may be on a busy machine.
+func (h *history) watchRedis(r *testenv.Redis, slow time.Duration) (stop func()) {
+	var stopped atomic.Bool
+	var wg sync.WaitGroup
+	var stalls []*fault
+	wg.Go(func() {
+		for start := time.Now(); !stopped.Load(); time.Sleep(slow / 10) {
+			r.Client.Ping(h.t.Context())
+			if time.Since(start) > slow {
+				// A breaker that it opened stays so until the next probe.
+				stalls = append(stalls, &fault{failModes: true, outage: true, start: start, end: time.Now().Add(2 * time.Since(start))})
+			}
+			start = time.Now()
+		}
+	})
+	return func() {
+		stopped.Store(true)
+		wg.Wait()
+		h.faults = append(h.faults, stalls...)
+		h.t.Logf("Redis was slow %d times", len(stalls))
+	}
+}
+
+func TestTwiceSaturation(t *testing.T) {
+	t.Parallel()
+	const timeout = 3 * redisstore.DefaultTimeout
+	r := testenv.StartRedis(t)
+	start := time.Now()
+	h := startFleet(t, timeout, "--redis", r.URL, "--policies", floodManifest(t, 4)).startLoad()
+	stopWatching := h.watchRedis(r, timeout/2)
+	h.during(strain, func() {
+		defer throttle(h.enforcers[0], timeout)()
+		flood, began := h.newFlood(), time.Now()
+		flood.saturate(256, 1, func() bool { return time.Since(began) > *overload })
+		served := int(flood.identities.Load()) / enforcer.MaxValues
+		interval := time.Since(began) / time.Duration(2*served)
+
+		var wg sync.WaitGroup
+		// An enforcer refuses connections past 4,096.
+		inFlight := make(chan struct{}, 3000)
+		began = time.Now()
+		for i := range 2 * served {
+			time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
+			inFlight <- struct{}{}
+			wg.Go(func() {
+				flood.send(0)
+				<-inFlight
+			})
+		}
+		wg.Wait()
+		t.Logf("saturated at %d requests a second; twice that for %v took %v; answers %v; %.0f transactions overloaded",
+			time.Second/interval/2, *overload, time.Since(began).Round(time.Millisecond), flood.reasons, h.total("weir_store_errors_total", "overloaded"))
+		if flood.reasons[""] > 0 {
+			t.Error("requests got no answer")
+		}
+	})
+	// With so short a timeout, a busy machine is a strain at any time.
+	h.await(round / 2)
+	h.stop()
+	stopWatching()
+	h.faults[0].start, h.faults[0].end = start, time.Now()
+	h.judge()
+}
