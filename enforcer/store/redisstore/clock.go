@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -10,7 +11,14 @@ import (
 	"github.com/weir-dev/weir/enforcer/store"
 )
 
-const clockInterval = 2 * time.Second
+const (
+	clockInterval = 2 * time.Second
+	// maxStep is the most by which a charge's time may be wrong. Between clocks that
+	// are FarAhead apart, a counter would be rebased by one and refilled by the other.
+	maxStep = store.FarAhead / 2
+)
+
+func far(a, b store.Micros) bool { return max(a-b, b-a) > maxStep }
 
 // clock is the monotonic clock plus an offset, so no step of this machine's wall clock moves it.
 type clock struct {
@@ -18,6 +26,10 @@ type clock struct {
 	offset  atomic.Int64
 	// anchored means that the offset comes from Redis, not from the wall clock at the start.
 	anchored atomic.Bool
+	// jumpedTo is where the clock last went in a move of more than maxStep.
+	jumpedTo atomic.Int64
+	// syncing keeps two readings from making the same move twice.
+	syncing sync.Mutex
 }
 
 func (c *clock) start() {
@@ -32,8 +44,17 @@ func (c *clock) now() store.Micros {
 // anchor takes a time that Redis read between two readings of this clock. It
 // moves the clock only as far as that proves it wrong, so a slow reply adds no jitter.
 func (c *clock) anchor(before, server, after store.Micros) {
-	c.offset.Add(int64(server - min(max(server, before), after)))
+	move := server - min(max(server, before), after)
+	if c.anchored.Load() && far(move, 0) {
+		c.jumpedTo.Store(int64(server))
+	}
+	c.offset.Add(int64(move))
 	c.anchored.Store(true)
+}
+
+// outdated reports whether a time was read before a jump that has just happened.
+func (c *clock) outdated(then, now store.Micros) bool {
+	return far(then, now) && !far(store.Micros(c.jumpedTo.Load()), now)
 }
 
 func (s *Store) keepClock() {
@@ -53,6 +74,8 @@ func (s *Store) keepClock() {
 }
 
 func (s *Store) syncClock() error {
+	s.clock.syncing.Lock()
+	defer s.clock.syncing.Unlock()
 	if s.cluster == nil {
 		return s.readClock(s.client)
 	}

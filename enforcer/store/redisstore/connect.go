@@ -124,7 +124,9 @@ func (o *Options) newClient() (redis.UniversalClient, error) {
 		if c.CredentialsProviderContext, err = o.secure(c.TLSConfig, c.Username, c.Password); err != nil {
 			return nil, err
 		}
-		return redis.NewClusterClient(c), nil
+		cluster := redis.NewClusterClient(c)
+		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(preferSlots{}) })
+		return cluster, nil
 
 	default:
 		return nil, fmt.Errorf("unknown mode %q: want %s, %s or %s", o.Mode, Standalone, Sentinel, Cluster)

@@ -15,8 +15,9 @@ type job struct {
 	// settled is won by the lane, which then signals done, or by a caller that gives up.
 	settled atomic.Bool
 	done    chan struct{}
-	// answersBefore is the lane's count of answers when the job was queued.
+	// These are the lane's count of answers, and the pulse's of beats, when the job was queued.
 	answersBefore uint64
+	beatsBefore   int64
 
 	// The rest says how to send the job again, after Redis refused to run it.
 	attempts   int
@@ -33,7 +34,7 @@ var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)}
 func newJob(txn *store.Txn, l *lane) *job {
 	j := jobs.Get().(*job) //nolint:forcetypeassert // The pool holds nothing else.
 	room := j.Charges[:0]
-	*j = job{Txn: *txn, lane: l, done: j.done, answersBefore: l.answers.Load()}
+	*j = job{Txn: *txn, lane: l, done: j.done, answersBefore: l.answers.Load(), beatsBefore: l.store.beats.Load()}
 	j.Charges = append(room, txn.Charges...) //nolint:gocritic // The copy goes into the recycled array.
 	return j
 }

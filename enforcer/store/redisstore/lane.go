@@ -2,12 +2,14 @@ package redisstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/weir-dev/weir/enforcer/store"
@@ -31,6 +33,8 @@ const (
 var (
 	errQueueFull   = fmt.Errorf("%w: the queue for Redis is full", store.ErrOverloaded)
 	errNoTime      = fmt.Errorf("%w: no time was left to wait for Redis", store.ErrOverloaded)
+	errStalled     = fmt.Errorf("%w: the enforcer did not run while it waited for Redis", store.ErrOverloaded)
+	errOutdated    = fmt.Errorf("%w: the clock jumped during the decision", store.ErrOverloaded)
 	errSilent      = fmt.Errorf("%w: Redis did not answer in time", store.ErrUnavailable)
 	errBreakerOpen = fmt.Errorf("%w: the circuit breaker is open", store.ErrUnavailable)
 )
@@ -66,6 +70,7 @@ func newLane(s *Store, addr, sampleKey string) *lane {
 	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     probeInterval / 2,
 		ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= failuresToOpen },
+		IsExcluded:  func(err error) bool { return errors.Is(err, errStalled) },
 		OnStateChange: func(_ string, from, _ gobreaker.State) {
 			if from == gobreaker.StateClosed {
 				l.down.Store(true)
@@ -139,10 +144,27 @@ func (l *lane) take(batch []*job) []*job {
 // timeoutError tells an outage from overload, which must not fail open. Silence
 // for less than the full timeout proves nothing, unless the last batch failed.
 func (l *lane) timeoutError(j *job, waitedInFull bool) error {
-	if l.answers.Load() == j.answersBefore && (waitedInFull || l.failing.Load()) {
+	switch {
+	case l.answers.Load() != j.answersBefore:
+		return errNoTime
+	case l.failing.Load():
+		return errSilent
+	case !waitedInFull:
+		return errNoTime
+	case !l.store.listenedSince(j.beatsBefore):
+		return errStalled
+	default:
 		return errSilent
 	}
-	return errNoTime
+}
+
+// setLead takes a new measure of the node's clock. If that has jumped, the store's
+// must follow before the next charge, as those of the other enforcers may have already.
+func (l *lane) setLead(lead store.Micros) {
+	if far(lead, store.Micros(l.lead.Load())) {
+		_ = l.store.syncClock()
+	}
+	l.lead.Store(int64(lead))
 }
 
 // record notes whether the node answered a batch or a probe.
@@ -181,7 +203,7 @@ func (l *lane) probeUntilUp() {
 	}
 }
 
-// probe runs the script on nothing. Unlike a PING, that fails while Redis is loading its data.
+// probe runs the script on nothing. Unlike a PING, that fails wherever a charge would.
 func (l *lane) probe() error {
 	ctx, cancel := context.WithTimeout(l.store.ctx, probeTimeout)
 	defer cancel()
@@ -189,8 +211,8 @@ func (l *lane) probe() error {
 	if l.sampleKey != "" {
 		keys = []string{l.sampleKey}
 	}
-	err := l.store.client.Eval(ctx, readOnlyScript.source, keys, appendHeader(nil, 0, 0, 0)).Err()
-	if answered(err) {
+	err := l.store.client.Eval(ctx, writingScript.source, keys, appendHeader(nil, arrival{}, 0, 0)).Err()
+	if answered(err) && !redis.IsReadOnlyError(err) {
 		return nil
 	}
 	return err
@@ -198,7 +220,10 @@ func (l *lane) probe() error {
 
 // retire drops the lane of a node whose keys have gone elsewhere. If it still serves others, it gets a new one.
 func (l *lane) retire() {
-	l.store.lanes.Delete(l.addr)
+	// A breaker that closed and opened between two probes has two goroutines to get here.
+	if !l.store.lanes.CompareAndDelete(l.addr, l) {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.retired = true

@@ -28,6 +28,7 @@ type Store struct {
 	// cluster is client, if that is a cluster's.
 	cluster *redis.ClusterClient
 	clock   clock
+	beats   atomic.Int64
 	// reached is set once Redis has answered, and the clock is as right as it can be.
 	reached atomic.Bool
 
@@ -64,6 +65,7 @@ func Open(options Options) (*Store, error) {
 		options.Logger.Error("Redis is not answering; fail modes apply until it does", "error", err)
 	}
 	s.goroutines.Go(s.keepClock)
+	s.goroutines.Go(s.keepPulse)
 	return s, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 // again only if Redis has said that it did not run it.
 type sender struct {
 	lane *lane
+	// demoted counts the batches in a row that reached a replica.
+	demoted int
 	// The rest is scratch space, kept between batches.
 	increments []*job
 	calls      []*scriptCall
@@ -60,17 +63,18 @@ func newSender(l *lane) *sender {
 
 func (s *sender) send(batch []*job) {
 	for len(batch) > 0 {
-		s.sort(batch)
+		now := s.lane.store.Now()
+		s.sort(batch, now)
 		s.again = nil
 		if len(s.increments)+len(s.calls) > 0 {
-			s.exchange()
+			s.exchange(now)
 		}
 		batch = s.again
 	}
 }
 
 // sort divides a batch into INCREX commands and script calls.
-func (s *sender) sort(batch []*job) {
+func (s *sender) sort(batch []*job, now store.Micros) {
 	s.increments, s.calls = s.increments[:0], s.calls[:0]
 	clear(s.groups)
 	clear(s.uses)
@@ -86,6 +90,9 @@ func (s *sender) sort(batch []*job) {
 	for _, j := range batch {
 		switch {
 		case !j.wanted():
+			continue
+		case s.lane.store.clock.outdated(j.Now, now):
+			j.finish(errOutdated)
 			continue
 		// The script serves a busy key with one read and one write.
 		case increx && isIncrement(j) && s.uses[j.Charges[0].Key] == 1:
@@ -118,27 +125,28 @@ func isIncrement(j *job) bool {
 }
 
 // exchange makes one round trip.
-func (s *sender) exchange() {
-	l, options := s.lane, &s.lane.store.options
+func (s *sender) exchange(sent store.Micros) {
+	l, timeout := s.lane, s.lane.store.options.batchTimeout()
 	done, err := l.breaker.Allow()
 	if err != nil {
 		s.failAll(errBreakerOpen)
 		return
 	}
-	ctx, cancel := context.WithTimeout(l.store.ctx, options.batchTimeout())
+	began, beats := time.Now(), l.store.beats.Load()
+	ctx, cancel := context.WithDeadline(l.store.ctx, began.Add(timeout))
 	defer cancel()
 
-	sent := l.store.Now()
-	var deadline store.Micros
+	var due arrival
 	if l.store.clock.anchored.Load() {
-		deadline = sent + store.Micros(l.lead.Load()) + store.Span(options.batchTimeout())
+		expected := sent + store.Micros(l.lead.Load())
+		due = arrival{earliest: expected - maxStep, deadline: expected + store.Span(timeout)}
 	}
 	s.commands = s.commands[:0]
 	for _, j := range s.increments {
 		s.commands = append(s.commands, onceInts{redis.NewIntSliceCmd(ctx, incrementArgs(j)...)})
 	}
 	for _, call := range s.calls {
-		call.command = redis.NewStringCmd(ctx, s.encoder.scriptArgs(call.jobs, deadline)...)
+		call.command = redis.NewStringCmd(ctx, s.encoder.scriptArgs(call.jobs, due)...)
 		s.commands = append(s.commands, onceString{call.command})
 	}
 	pipeline := l.store.client.Pipeline()
@@ -147,10 +155,12 @@ func (s *sender) exchange() {
 	_, _ = pipeline.Exec(ctx)
 	l.store.stats.batches.Add(1)
 
-	if err = s.commands[0].Err(); answered(err) {
-		err = nil
+	if time.Since(began) >= timeout && !l.store.listenedSince(beats) {
+		done(errStalled)
+		s.failAll(errStalled)
+		return
 	}
-	l.record(done, err)
+	l.record(done, s.nodeFault(s.commands[0].Err()))
 
 	for i, j := range s.increments {
 		s.settleIncrement(j, s.commands[i].(onceInts).IntSliceCmd) //nolint:forcetypeassert // As made above.
@@ -160,10 +170,26 @@ func (s *sender) exchange() {
 	}
 }
 
+// nodeFault returns a command's error if it counts against the node.
+func (s *sender) nodeFault(err error) error {
+	// After a failover each connection in the pool may lead to the old primary, once.
+	if s.demoted++; !redis.IsReadOnlyError(err) {
+		s.demoted = 0
+	}
+	if answered(err) && s.demoted <= poolSize {
+		return nil
+	}
+	return err
+}
+
+// unfit begins the errors of a node that can run no charge at all.
+var unfit = []string{"LOADING ", "BUSY ", "MISCONF ", "NOREPLICAS ", "MASTERDOWN ", "CLUSTERDOWN The cluster is down"}
+
 // answered reports whether a command's outcome shows a node that is fit to serve.
 // An error that one key can cause does, so that no key can open the breaker.
 func answered(err error) bool {
-	return err == nil || isReply(err) && !redis.IsLoadingError(err) && !redis.IsAuthError(err) && !redis.IsMaxClientsError(err)
+	return err == nil || isReply(err) && !redis.IsAuthError(err) && !redis.IsMaxClientsError(err) &&
+		!slices.ContainsFunc(unfit, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 }
 
 func isReply(err error) bool {
@@ -212,14 +238,14 @@ func (s *sender) settleCall(call *scriptCall, sent store.Micros) {
 	}
 	header, err := readReply(call.jobs, reply)
 	if header.serverTime != 0 {
-		s.lane.lead.Store(int64(header.serverTime - sent))
+		s.lane.setLead(header.serverTime - sent)
 	}
 	s.lane.store.stats.replaced.Add(uint64(header.replaced))
 
 	for _, j := range call.jobs {
 		switch {
 		case errors.Is(err, errSkipped):
-			// If the caller is still waiting, the node's clock has jumped. The lead is right now.
+			// If the caller is still waiting, a clock has jumped, and the lead has been corrected.
 			s.retry(j, err)
 		case err != nil:
 			j.finish(unavailable(err))

@@ -13,7 +13,7 @@ import (
 // Lua's struct library: B is a byte, H and I4 are unsigned, d is a float64.
 // Parsing that costs Redis far less than an argument for each number.
 //
-//	request  deadline d, string keys I4, kinds B, then the charges of each transaction
+//	request  earliest d, deadline d, string keys I4, kinds B, then the charges of each transaction
 //	kinds    a bit for each algorithm in use, and bit 0 for penalties
 //	charge   op B, charges that follow in its transaction I4, limit I4, key I4, cost d, now d
 //	         a filter adds: hashes B, and a bit H for each
@@ -34,11 +34,14 @@ const (
 )
 
 var (
-	errSkipped  = errors.New("the charge reached Redis after its deadline")
+	errSkipped  = errors.New("by Redis's clock, the charge arrived too late or too early")
 	errBadReply = errors.New("malformed reply")
 )
 
 var order = binary.LittleEndian
+
+// arrival is the span of a node's clock in which it may run a call. The zero value is any time.
+type arrival struct{ earliest, deadline store.Micros }
 
 type encoder struct {
 	indexes map[string]uint32
@@ -59,7 +62,7 @@ func newEncoder() encoder {
 }
 
 // scriptArgs returns the command that runs jobs, which share a group.
-func (e *encoder) scriptArgs(jobs []*job, deadline store.Micros) []any {
+func (e *encoder) scriptArgs(jobs []*job, due arrival) []any {
 	script, needSource, charges, kinds := writingScript, false, 0, byte(0)
 	if jobs[0].readOnly {
 		script = readOnlyScript
@@ -81,7 +84,7 @@ func (e *encoder) scriptArgs(jobs []*job, deadline store.Micros) []any {
 	args, stringKeys := e.appendKeys(args, jobs)
 	args[2] = len(args) - 3
 
-	request, keys := appendHeader(make([]byte, 0, 16+32*charges), deadline, stringKeys, kinds), e.keys
+	request, keys := appendHeader(make([]byte, 0, 24+32*charges), due, stringKeys, kinds), e.keys
 	e.limits = nil
 	clear(e.positions)
 	for _, j := range jobs {
@@ -131,8 +134,8 @@ func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) 
 	return args, stringKeys
 }
 
-func appendHeader(request []byte, deadline store.Micros, stringKeys int, kinds byte) []byte {
-	return append(order.AppendUint32(appendNumbers(request, int64(deadline)), uint32(stringKeys)), kinds)
+func appendHeader(request []byte, due arrival, stringKeys int, kinds byte) []byte {
+	return append(order.AppendUint32(appendNumbers(request, int64(due.earliest), int64(due.deadline)), uint32(stringKeys)), kinds)
 }
 
 func (e *encoder) appendCharge(request []byte, j *job, i int, key, banKey uint32) []byte {

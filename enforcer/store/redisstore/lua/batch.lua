@@ -4,8 +4,11 @@ local serverTime = 0
 if deadline > 0 then
   local clock = redis.pcall('TIME')
   serverTime = clock.err and 0 or clock[1] * 1e6 + clock[2]
-  -- The callers have been answered without Redis. Charging now would take what they never got.
-  if serverTime > deadline then return pack('<dd', serverTime, 0) end
+  -- Late, the callers have been answered without Redis, and a charge would take what they never got.
+  -- Early, this clock has been set back, and the enforcer's has yet to follow.
+  if serverTime > deadline or (serverTime > 0 and serverTime < earliest) then
+    return pack('<dd', serverTime, 0)
+  end
 end
 
 -- Lua's stack limits the arguments of one call.

@@ -19,7 +19,7 @@ local kind, count, period, capacity, maxDelay
 local time, used, extra, shift
 
 local request, limits = ARGV[1], ARGV[2]
-local deadline, stringKeys, kinds, at = unpackFrom('<dI4B', request)
+local earliest, deadline, stringKeys, kinds, at = unpackFrom('<ddI4B', request)
 
 -- Defining a function costs about as much as a decision, so a call defines only those that it needs.
 local function wanted(bit)
