@@ -56,6 +56,20 @@ e2e: ## Install Weir on a throw-away cluster (as root), or on E2E_CONTEXT with I
 bench-scale: servers ## Measure the control plane with 10,000 policies in 1,000 namespaces (Linux)
 	go test ./test/cluster -run='^$$' -v -bench=Scale -benchtime=1x -timeout=30m
 
+.PHONY: bench-faults
+bench-faults: servers ## Measure the answers while Redis is frozen or dead
+	go test ./test/faults -run='^$$' -bench=Outage -benchtime=5x
+
+.PHONY: overload
+overload: servers ## Run the overload tests at full size: ten million identities
+	go test ./test/faults -v -parallel=1 -timeout=1h -run='Flood|Saturation' -identities=10000000 -overload=20s
+
+SOAKTIME ?= 20m
+
+.PHONY: soak
+soak: servers ## Run a steady load while policies churn, and check that memory is flat (SOAKTIME=20m)
+	go test ./test/faults -v -timeout=0 -run=Soak -soak=$(SOAKTIME)
+
 FUZZTIME ?= 1m
 
 .PHONY: fuzz

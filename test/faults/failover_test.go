@@ -25,7 +25,7 @@ func awaitReplica(t *testing.T, primary *testenv.Redis) {
 	}
 }
 
-// The old primary keeps its connections open, and its address leads to the new one.
+// The old primary keeps its connections open, and its address leads to the new one. All stays exact.
 func TestPrimaryDemoted(t *testing.T) {
 	t.Parallel()
 	old := testenv.StartRedis(t)
@@ -33,12 +33,12 @@ func TestPrimaryDemoted(t *testing.T) {
 	p := startProxy(t, old.Addr)
 	h := startFleet(t, longTimeout, "--redis", p.url).startLoad()
 	awaitReplica(t, old)
-	h.during(outage, func() {
-		// FAILOVER stops the writes until the replica has them all.
-		testenv.Must(t, old.Client.Do(t.Context(), "failover").Err())
-		testenv.Eventually(t, func() error { return next.Client.Del(t.Context(), "none").Err() })
-		p.target.Store(&next.Addr)
-	})
+	p.gate.Lock()
+	// FAILOVER stops the writes until the replica has them all.
+	testenv.Must(t, old.Client.Do(t.Context(), "failover").Err())
+	testenv.Eventually(t, func() error { return next.Client.Del(t.Context(), "none").Err() })
+	p.target.Store(&next.Addr)
+	p.gate.Unlock()
 	h.check()
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/internal/testenv"
 )
 
 // fault says what may happen to the calls that overlap it. All others must be exact.
@@ -131,10 +132,7 @@ func (h *history) judgeCounter(calls []call) (problem string) {
 		return fmt.Sprintf("admitted only %d", admitted)
 	}
 
-	used, err := h.usage(first.counter)
-	switch {
-	case err != nil:
-		return err.Error()
+	switch used := h.usage(first.counter); {
 	case used > len(calls):
 		return fmt.Sprintf("charged %d times", used)
 	case used < admitted && !inMemoryToo && h.excuses(first, first.start, time.Now()).forgets == 0:
@@ -144,13 +142,17 @@ func (h *history) judgeCounter(calls []call) (problem string) {
 }
 
 // usage reads a counter from Redis.
-func (f *fleet) usage(of counter) (used int, err error) {
-	c := f.ask(0, of, true)
-	if len(c.Limits) == 0 {
-		return 0, fmt.Errorf("cannot read the counter: %v", c)
-	}
+func (f *fleet) usage(of counter) (used int) {
+	f.t.Helper()
+	var c call
+	testenv.Eventually(f.t, func() error {
+		if c = f.ask(0, of, true); len(c.Limits) == 0 {
+			return fmt.Errorf("cannot read the counter: %v", c)
+		}
+		return nil
+	})
 	for _, l := range c.Limits {
 		used = max(used, int(l.Limit-l.Remaining))
 	}
-	return used, nil
+	return used
 }

@@ -11,12 +11,11 @@ import (
 
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/enforcer"
-	"github.com/weir-dev/weir/enforcer/store/redisstore"
 	"github.com/weir-dev/weir/internal/testenv"
 )
 
 var (
-	floodSize = flag.Int("identities", 120_000, "distinct identities that TestFloodOfIdentities sends")
+	floodSize = flag.Int("identities", 60_000, "distinct identities that TestFloodOfIdentities sends")
 	overload  = flag.Duration("overload", 2*time.Second, "how long each half of TestTwiceSaturation lasts")
 )
 
@@ -66,6 +65,21 @@ func (f *flood) saturate(inFlight, enforcers int, done func() bool) {
 	wg.Wait()
 }
 
+// offer sends to the first enforcer at a fixed pace, while that has connections to spare.
+func (f *flood) offer(interval, span time.Duration) {
+	var wg sync.WaitGroup
+	inFlight := make(chan struct{}, 3000)
+	for began, next := time.Now(), time.Duration(0); next < span; next += interval {
+		time.Sleep(time.Until(began.Add(next)))
+		inFlight <- struct{}{}
+		wg.Go(func() {
+			f.send(0)
+			<-inFlight
+		})
+	}
+	wg.Wait()
+}
+
 // Redis fills up first, and then each enforcer's own memory.
 func TestFloodOfIdentities(t *testing.T) {
 	t.Parallel()
@@ -73,11 +87,15 @@ func TestFloodOfIdentities(t *testing.T) {
 	if *floodSize >= 5_000_000 {
 		storeBytes = 64 << 20
 	}
-	r := testenv.StartRedis(t, "--maxmemory", fmt.Sprint(2<<20+storeBytes))
+	r := testenv.StartRedis(t, "--maxmemory", fmt.Sprint(3<<20/2+storeBytes))
 	f := startFleet(t, longTimeout, "--redis", r.URL, "--policies", floodManifest(t, 1), "--memory-store-size", fmt.Sprint(storeBytes))
 	inRedis := f.spend("open-bucket")
 
 	flood, inMemory := f.newFlood(), newcomer("open-log")
+	for f.total("weir_store_errors_total", "full") < 100 && flood.identities.Load() < int64(*floodSize) {
+		enough := flood.identities.Load() + int64(*floodSize/100)
+		flood.saturate(32, fleetSize, func() bool { return flood.identities.Load() >= enough })
+	}
 	admitted := 0
 	var counters, resident [10]float64
 	for tenth := range 10 {
@@ -128,66 +146,53 @@ func throttle(e *testenv.Enforcer, period time.Duration) (stop func()) {
 	}
 }
 
-// watchRedis excuses the calls that overlap a time when Redis was in truth slow, as it may be on a busy machine.
-func (h *history) watchRedis(r *testenv.Redis, slow time.Duration) (stop func()) {
+// watchRedis notes the times when Redis is in truth slow, as it may be on a busy machine.
+func watchRedis(t *testing.T, r *testenv.Redis, slow time.Duration) (stop func() []*fault) {
 	var stopped atomic.Bool
 	var wg sync.WaitGroup
 	var stalls []*fault
 	wg.Go(func() {
-		for start := time.Now(); !stopped.Load(); time.Sleep(slow / 10) {
-			r.Client.Ping(h.t.Context())
-			if time.Since(start) > slow {
-				// A breaker that it opened stays so until the next probe.
-				stalls = append(stalls, &fault{failModes: true, outage: true, start: start, end: time.Now().Add(2 * time.Since(start))})
+		for start := time.Now(); !stopped.Load() && t.Context().Err() == nil; start = time.Now() {
+			time.Sleep(slow / 10)
+			r.Client.Ping(t.Context())
+			if took := time.Since(start); took > slow {
+				// A breaker that it has opened stays so for a while.
+				stalls = append(stalls, &fault{failModes: true, outage: true, start: start, end: start.Add(3 * took)})
 			}
-			start = time.Now()
 		}
 	})
-	return func() {
+	return func() []*fault {
 		stopped.Store(true)
 		wg.Wait()
-		h.faults = append(h.faults, stalls...)
-		h.t.Logf("Redis was slow %d times", len(stalls))
+		return stalls
 	}
 }
 
 func TestTwiceSaturation(t *testing.T) {
 	t.Parallel()
-	const timeout = 3 * redisstore.DefaultTimeout
+	const timeout = shortTimeout / 2
 	r := testenv.StartRedis(t)
-	start := time.Now()
-	h := startFleet(t, timeout, "--redis", r.URL, "--policies", floodManifest(t, 4)).startLoad()
-	stopWatching := h.watchRedis(r, timeout/2)
+	f := startFleet(t, timeout, "--redis", r.URL, "--policies", floodManifest(t, 4))
+	stopWatching, start := watchRedis(t, r, timeout/2), time.Now()
+	h, flood := f.startLoad(), f.newFlood()
 	h.during(strain, func() {
-		defer throttle(h.enforcers[0], timeout)()
-		flood, began := h.newFlood(), time.Now()
+		defer throttle(h.enforcers[0], timeout*5/4)()
+		began := time.Now()
 		flood.saturate(256, 1, func() bool { return time.Since(began) > *overload })
-		served := int(flood.identities.Load()) / enforcer.MaxValues
-		interval := time.Since(began) / time.Duration(2*served)
-
-		var wg sync.WaitGroup
-		// An enforcer refuses connections past 4,096.
-		inFlight := make(chan struct{}, 3000)
-		began = time.Now()
-		for i := range 2 * served {
-			time.Sleep(time.Until(began.Add(time.Duration(i) * interval)))
-			inFlight <- struct{}{}
-			wg.Go(func() {
-				flood.send(0)
-				<-inFlight
-			})
-		}
-		wg.Wait()
-		t.Logf("saturated at %d requests a second; twice that for %v took %v; answers %v; %.0f transactions overloaded",
-			time.Second/interval/2, *overload, time.Since(began).Round(time.Millisecond), flood.reasons, h.total("weir_store_errors_total", "overloaded"))
-		if flood.reasons[""] > 0 {
-			t.Error("requests got no answer")
-		}
+		interval := time.Since(began) / time.Duration(flood.identities.Load()/enforcer.MaxValues)
+		t.Logf("saturated at %d requests a second", time.Second/interval)
+		flood.offer(interval/2, *overload)
 	})
-	// With so short a timeout, a busy machine is a strain at any time.
-	h.await(round / 2)
 	h.stop()
-	stopWatching()
+	// With so short a timeout, a busy machine is a strain at any time.
 	h.faults[0].start, h.faults[0].end = start, time.Now()
+	stalls := stopWatching()
+	h.faults = append(h.faults, stalls...)
 	h.judge()
+
+	t.Logf("the flood's answers were %v; Redis was slow %d times", flood.reasons, len(stalls))
+	h.awaitMetric("weir_store_errors_total", "overloaded")
+	if flood.reasons[""] > 0 || flood.reasons[enforcer.FailedOpen] > 0 && len(stalls) == 0 {
+		t.Error("requests were waved through, or got no answer")
+	}
 }

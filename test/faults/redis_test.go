@@ -119,10 +119,7 @@ func TestChargesArriveLate(t *testing.T) {
 		callsOf[c.counter]++
 	}
 	late = slices.DeleteFunc(late, func(c call) bool { return c.policy.increx || callsOf[c.counter] > 1 })
-	charged := slices.DeleteFunc(slices.Clone(late), func(c call) bool {
-		used, err := h.usage(c.counter)
-		return used == 0 && err == nil
-	})
+	charged := slices.DeleteFunc(slices.Clone(late), func(c call) bool { return h.usage(c.counter) == 0 })
 	if len(late) == 0 || len(charged) > 0 {
 		t.Errorf("%d of %d calls were charged long after their answers", len(charged), len(late))
 	}
