@@ -26,7 +26,7 @@ func main() {
 	var other peer
 	run := flag.String("run", "", "run only the trials whose SUITE/NAME matches this regular expression")
 	rounds := flag.Int("rounds", 3, "how often to run each trial; the median counts")
-	duration := flag.Duration("d", 2*time.Second, "length of one measurement, after a warm-up of a quarter of it")
+	duration := flag.Duration("d", 2*time.Second, "length of one measurement, after a warm-up of half of it")
 	chart := flag.String("chart", "", "write an SVG chart of the side-by-side trials to this file")
 	role := flag.String("serve", "", "be one of the helper servers; the arguments are its addresses")
 	flag.StringVar(&other.name, "peer-name", "peer", "what to call the other service")

@@ -59,7 +59,7 @@ func (t *trial) measure(duration time.Duration) (sample, error) {
 		}
 	}
 	empty, err1 := target.observe()
-	_, err2 := t.load.run(target.addr, requests, duration/4)
+	_, err2 := t.load.run(target.addr, requests, duration/2)
 	before, err3 := target.observe()
 	start := time.Now()
 	tally, err4 := t.load.run(target.addr, requests, duration)

@@ -1,23 +1,34 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// gcPercent suits a small live heap with much garbage from each call, which Go's default would collect too often.
-const gcPercent = 400
+// garbageBytes is how much garbage may gather between collections. An enforcer has a small
+// live heap and makes garbage with each call, which Go's default would collect far too often.
+const garbageBytes = 96 << 20
 
-// tuneCollector trades memory for speed, up to nine tenths of the container's
-// limit. GOGC and GOMEMLIMIT, where set, have the last word.
-func tuneCollector(logger *slog.Logger) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+// tuneCollector trades memory for speed until ctx ends, up to nine tenths of
+// the container's limit. GOGC and GOMEMLIMIT, where set, have the last word.
+func tuneCollector(ctx context.Context, logger *slog.Logger) {
 	if _, err := memlimit.Set(); err != nil {
 		logger.Debug("found no memory limit", "error", err)
 	}
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	go wait.Until(func() {
+		metrics.Read(live)
+		// Before the first collection the live heap reads as 0.
+		debug.SetGCPercent(max(int(100*garbageBytes/max(live[0].Value.Uint64(), 8<<20)), 100))
+	}, 250*time.Millisecond, ctx.Done())
 }

@@ -48,7 +48,7 @@ func newEnforcerCommand() *cobra.Command {
 				return err
 			}
 			redis.SetLogger(redisLog{logger})
-			tuneCollector(logger)
+			tuneCollector(cmd.Context(), logger)
 			return runEnforcer(cmd.Context(), &f, logger)
 		},
 	}

@@ -50,18 +50,32 @@ end
 local reply, n = { serverTime, 0 }, 2
 local left, admitted = 0, false
 
+-- The charges of a transaction are made as they come, and taken back if a later one has no room.
+-- Logs and filters are changed in place, so a call that has any looks ahead instead.
+local lookAhead = wanted(SLIDING_LOG) or wanted(BLOOM_FILTER)
+local tentative, start, replied, journal, noted = false, 0, 0, {}, 0
+
 while at <= #request do
   local fits, bannedUntil, nextAt = visit(at)
   if left == 0 then
-    -- A transaction begins. Its other charges must have room too, before this one is made.
     left, admitted = following + 1, op == TAKE and fits and bannedUntil == 0
-    if admitted and following > 0 then
+    tentative, start, replied, noted = admitted and following > 0, at, n, 0
+    if tentative and lookAhead then
       while admitted and following > 0 do
         fits, bannedUntil, nextAt = visit(nextAt)
         admitted = fits and bannedUntil == 0
       end
-      fits, bannedUntil, nextAt = visit(at)
+      tentative, fits, bannedUntil, nextAt = false, visit(start)
     end
+  elseif tentative and not (fits and bannedUntil == 0) then
+    for i = noted - 2, 1, -3 do
+      values[journal[i]], lifetimes[journal[i]] = journal[i + 1], journal[i + 2]
+    end
+    tentative, fits, bannedUntil, nextAt = false, visit(start)
+    left, admitted, n = following + 1, false, replied
+  end
+  if tentative and following > 0 then
+    journal[noted + 1], journal[noted + 2], journal[noted + 3], noted = key, values[key], lifetimes[key], noted + 3
   end
   left, at = left - 1, nextAt
 
