@@ -1,11 +1,11 @@
 package enforcer
 
 import (
-	"encoding/json"
 	"iter"
 	"net/http"
-	"strconv"
 	"time"
+
+	"github.com/go-faster/jx"
 )
 
 // The headers of an answer.
@@ -54,14 +54,17 @@ func (d *Decision) Body() (contentType string, body []byte) {
 		return d.response.ContentType, []byte(d.response.Body)
 	}
 	status := d.StatusCode()
-	// Marshalling a string cannot fail.
-	detail, _ := json.Marshal(d.Message)
-	body = make([]byte, 0, 96+len(detail))
-	body = append(append(body, `{"title":"`...), http.StatusText(status)...)
-	body = strconv.AppendInt(append(body, `","status":`...), int64(status), 10)
-	body = append(append(body, `,"reason":"`...), d.Reason...)
-	body = append(append(body, `","detail":`...), detail...)
-	return "application/problem+json", append(body, "}\n"...)
+	w := jx.Writer{Buf: make([]byte, 0, 96+len(d.Message))}
+	w.RawStr(`{"title":`)
+	w.Str(http.StatusText(status))
+	w.RawStr(`,"status":`)
+	w.Int(status)
+	w.RawStr(`,"reason":`)
+	w.Str(string(d.Reason))
+	w.RawStr(`,"detail":`)
+	w.StrEscape(d.Message)
+	w.RawStr("}\n")
+	return "application/problem+json", w.Buf
 }
 
 func secondsUp(d time.Duration) int64 {

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"math/rand/v2"
 	"net/netip"
 	"os"
 	"regexp"
@@ -47,8 +46,13 @@ func main() {
 			t.Fatalf("no trial matches %q", *run)
 		}
 		for round := range *rounds {
-			// A new order each round, so that a drift in the machine's speed favours nobody.
-			for _, i := range rand.Perm(len(trials)) {
+			// Trials that are compared run close together, and the order turns
+			// round each time, so that a drift in the machine's speed favours nobody.
+			for step := range trials {
+				i := step
+				if round%2 == 1 {
+					i = len(trials) - 1 - step
+				}
 				s, err := trials[i].measure(*duration)
 				if err != nil {
 					t.Fatalf("%s: %v", trials[i].id(), err)

@@ -14,18 +14,26 @@ func (t *trial) median(of func(sample) float64) float64 {
 	for i, s := range t.samples {
 		values[i] = of(s)
 	}
+	return median(values)
+}
+
+func median(values []float64) float64 {
 	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 func (t *trial) perSecond() float64 { return t.median(func(s sample) float64 { return s.perSecond }) }
 
-// ratio is the throughput over that of the trial to compare with, or 0 if there is none.
+// ratio is the median, over the rounds, of the throughput over that of the trial to compare with. It is 0 if there is none.
 func (t *trial) ratio() float64 {
 	if t.against == nil || len(t.against.samples) == 0 {
 		return 0
 	}
-	return t.perSecond() / t.against.perSecond()
+	ratios := make([]float64, len(t.samples))
+	for i, s := range t.samples {
+		ratios[i] = s.perSecond / t.against.samples[i].perSecond
+	}
+	return median(ratios)
 }
 
 var columns = []struct {

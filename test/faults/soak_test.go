@@ -15,7 +15,7 @@ import (
 
 var soak = flag.Duration("soak", 3*time.Second, "how long TestSoak runs; from 10m it also checks that memory is flat")
 
-// The gauges that must level off. The collector's goal is five times the live heap.
+// The gauges that must level off. The collector's goal follows the live heap.
 var soakGauges = []string{"process_resident_memory_bytes", "go_memstats_next_gc_bytes", "go_goroutines", "process_open_fds"}
 
 // TestSoak checks the history of the usual load, while other policies on its

@@ -19,6 +19,9 @@ type job struct {
 	answersBefore uint64
 	beatsBefore   int64
 
+	// next links the jobs of one INCREX.
+	next *job
+
 	// The rest says how to send the job again, after Redis refused to run it.
 	attempts   int
 	needScript bool

@@ -61,6 +61,34 @@ func TestABatchReadsAndWritesAKeyOnce(t *testing.T) {
 	}
 }
 
+func TestOneIncrexServesABusyCounter(t *testing.T) {
+	r := testenv.StartRedis(t)
+	s := open(t, redisstore.Options{URL: r.URL})
+	c := storetest.NewCounter(t, s, store.ClockWindow, 1401, storetest.Hour)
+	txns := make([]store.Txn, 1000)
+	for i := range txns {
+		txns[i] = store.Txn{Now: storetest.Epoch, Charges: []store.Charge{c.Charge(0, 2)}, FailsOpen: true}
+	}
+	testenv.Must(t, r.Client.ClientPause(t.Context(), 200*time.Millisecond).Err())
+	s.Apply(t.Context(), txns)
+
+	// Each admitted charge sees a usage of its own.
+	seen := map[int64]bool{}
+	for _, txn := range txns {
+		testenv.Must(t, txn.Err)
+		if used := txn.Charges[0].Used; !txn.Denied() {
+			if seen[used] || used < 2 || used > 1400 {
+				t.Fatalf("a charge saw the usage %d", used)
+			}
+			seen[used] = true
+		}
+	}
+	if n := calls(t, r, "increx"); len(seen) != 700 || n == 0 || n > 100 {
+		t.Errorf("admitted %d with %d INCREX calls, want 700 with few", len(seen), n)
+	}
+	c.Admits(0, 1)
+}
+
 func TestAFlushedScriptIsNoFailure(t *testing.T) {
 	r := testenv.StartRedis(t)
 	c := storetest.NewCounter(t, open(t, redisstore.Options{URL: r.URL}), store.TokenBucket, 3, storetest.Hour)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -27,10 +26,10 @@ type sender struct {
 	// demoted counts the batches in a row that reached a replica.
 	demoted int
 	// The rest is scratch space, kept between batches.
-	increments []*job
+	increments []increment
 	calls      []*scriptCall
 	groups     map[group]*scriptCall
-	uses       map[string]int
+	byCounter  map[counter]int
 	commands   []redis.Cmder
 	encoder    encoder
 	again      []*job
@@ -58,7 +57,7 @@ func (onceString) NoRetry() bool { return true }
 func (onceInts) NoRetry() bool   { return true }
 
 func newSender(l *lane) *sender {
-	return &sender{lane: l, groups: map[group]*scriptCall{}, uses: map[string]int{}, encoder: newEncoder()}
+	return &sender{lane: l, groups: map[group]*scriptCall{}, byCounter: map[counter]int{}, encoder: newEncoder()}
 }
 
 func (s *sender) send(batch []*job) {
@@ -77,13 +76,8 @@ func (s *sender) send(batch []*job) {
 func (s *sender) sort(batch []*job, now store.Micros) {
 	s.increments, s.calls = s.increments[:0], s.calls[:0]
 	clear(s.groups)
-	clear(s.uses)
+	clear(s.byCounter)
 	increx := !s.lane.noIncrex.Load()
-	for _, j := range batch {
-		if increx && isIncrement(j) {
-			s.uses[j.Charges[0].Key]++
-		}
-	}
 
 	var last group
 	var call *scriptCall
@@ -94,9 +88,8 @@ func (s *sender) sort(batch []*job, now store.Micros) {
 		case s.lane.store.clock.outdated(j.Now, now):
 			j.finish(errOutdated)
 			continue
-		// The script serves a busy key with one read and one write.
-		case increx && isIncrement(j) && s.uses[j.Charges[0].Key] == 1:
-			s.increments = append(s.increments, j)
+		case increx && isIncrement(j):
+			s.addIncrement(j)
 			continue
 		}
 		g := group{readOnly: j.readOnly}
@@ -114,14 +107,6 @@ func (s *sender) sort(batch []*job, now store.Micros) {
 		}
 		call.jobs = append(call.jobs, j)
 	}
-}
-
-// isIncrement reports whether INCREX can do a job. That cannot skip a charge
-// which lands late, so it takes only requests that proceed if Redis is silent.
-func isIncrement(j *job) bool {
-	c := &j.Charges[0]
-	return len(j.Charges) == 1 && c.Algorithm == store.ClockWindow && c.Penalty == nil && c.Cost > 0 &&
-		j.Op == store.Take && j.FailsOpen && !j.needScript
 }
 
 // exchange makes one round trip.
@@ -142,8 +127,8 @@ func (s *sender) exchange(sent store.Micros) {
 		due = arrival{earliest: expected - maxStep, deadline: expected + store.Span(timeout)}
 	}
 	s.commands = s.commands[:0]
-	for _, j := range s.increments {
-		s.commands = append(s.commands, onceInts{redis.NewIntSliceCmd(ctx, incrementArgs(j)...)})
+	for _, inc := range s.increments {
+		s.commands = append(s.commands, onceInts{redis.NewIntSliceCmd(ctx, incrementArgs(inc.latest, inc.cost)...)})
 	}
 	for _, call := range s.calls {
 		call.command = redis.NewStringCmd(ctx, s.encoder.scriptArgs(call.jobs, due)...)
@@ -162,8 +147,8 @@ func (s *sender) exchange(sent store.Micros) {
 	}
 	l.record(done, s.nodeFault(s.commands[0].Err()))
 
-	for i, j := range s.increments {
-		s.settleIncrement(j, s.commands[i].(onceInts).IntSliceCmd) //nolint:forcetypeassert // As made above.
+	for i, inc := range s.increments {
+		s.settleIncrement(inc, s.commands[i].(onceInts).IntSliceCmd) //nolint:forcetypeassert // As made above.
 	}
 	for _, call := range s.calls {
 		s.settleCall(call, sent)
@@ -198,36 +183,16 @@ func isReply(err error) bool {
 }
 
 func (s *sender) failAll(err error) {
-	for _, j := range s.increments {
-		j.finish(err)
+	for _, inc := range s.increments {
+		for j := range inc.jobs {
+			j.finish(err)
+		}
 	}
 	for _, call := range s.calls {
 		for _, j := range call.jobs {
 			j.finish(err)
 		}
 	}
-}
-
-func (s *sender) settleIncrement(j *job, command *redis.IntSliceCmd) {
-	reply, err := command.Result()
-	switch {
-	case err == nil:
-		j.finish(readIncrement(j, reply))
-	case answered(err):
-		// INCREX changes nothing when it fails. The script can mend a bad key, and needs no new command.
-		if isUnknownCommand(err) {
-			s.lane.noIncrex.Store(true)
-		}
-		j.needScript, j.readOnly = true, redis.IsOOMError(err)
-		s.retry(j, err)
-	default:
-		j.finish(unavailable(err))
-	}
-}
-
-func isUnknownCommand(err error) bool {
-	return redis.HasErrorPrefix(err, "unknown command") ||
-		redis.IsPermissionError(err) && strings.Contains(err.Error(), "'increx'")
 }
 
 func (s *sender) settleCall(call *scriptCall, sent store.Micros) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/weir-dev/weir/enforcer/store"
 )
 
@@ -234,21 +236,24 @@ func readReply(jobs []*job, reply []byte) (replyHeader, error) {
 	return header, nil
 }
 
-// incrementArgs returns the INCREX that does what the script would for a lone ClockWindow.
-func incrementArgs(j *job) []any {
+// incrementArgs returns the INCREX that does to a job's ClockWindow what the script would for this cost.
+func incrementArgs(j *job, cost int64) []any {
 	c := &j.Charges[0]
 	lifetime := int64(max(c.End-j.Now, 0)+store.Grace) / 1000
-	if c.Cost == 1 {
+	if cost == 1 {
 		return []any{"increx", c.Key, "ubound", c.Count, "px", lifetime, "enx"}
 	}
-	return []any{"increx", c.Key, "byint", c.Cost, "ubound", c.Count, "px", lifetime, "enx"}
+	return []any{"increx", c.Key, "byint", cost, "ubound", c.Count, "px", lifetime, "enx"}
 }
 
 // readIncrement takes INCREX's reply: the value, and how much was added.
-func readIncrement(j *job, reply []int64) error {
-	if len(reply) != 2 {
-		return unavailable(fmt.Errorf("%w: %d numbers, want 2", errBadReply, len(reply)))
+func readIncrement(command *redis.IntSliceCmd) (used int64, added bool, err error) {
+	reply, err := command.Result()
+	if err != nil {
+		return 0, false, err
 	}
-	j.Charges[0].Result = store.Result{State: store.State{Time: j.Now, Used: reply[0]}, Exceeded: reply[1] == 0}
-	return nil
+	if len(reply) != 2 {
+		return 0, false, fmt.Errorf("%w: %d numbers, want 2", errBadReply, len(reply))
+	}
+	return reply[0], reply[1] != 0, nil
 }
