@@ -17,7 +17,8 @@ import (
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
-	goleak.VerifyTestMain(m)
+	// apimachinery's filter stays blocked if an event arrives just as its watch stops, which happens only at exit.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("k8s.io/apimachinery/pkg/watch.(*filteredWatch).loop"))
 }
 
 // What the controller does is tested in test/cluster, on the weir command.
