@@ -30,6 +30,11 @@ import (
 	"github.com/weir-dev/weir/ruleset"
 )
 
+func TestMain(m *testing.M) {
+	log.SetLogger(logr.Discard())
+	m.Run()
+}
+
 const (
 	system         = handoff.DefaultSystemNamespace
 	controllerUser = "system:serviceaccount:" + system + ":weir-controller"
@@ -46,7 +51,6 @@ type world struct {
 
 func newWorld(t testing.TB, enforcers int) *world {
 	t.Helper()
-	log.SetLogger(logr.Discard())
 	w := &world{Cluster: clusterenv.Start(t), t: t}
 	scheme := runtime.NewScheme()
 	testenv.Must(t, clientscheme.AddToScheme(scheme))
