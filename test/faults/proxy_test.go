@@ -107,7 +107,7 @@ func (p *proxy) meddle(command []string) (lose bool) {
 
 // shiftedClock goes at the top of a script, and hides the real TIME from the rest.
 const shiftedClock = `
-local redis = {call = redis.call, pcall = function(name, ...)
+local redis = {REDIS_VERSION_NUM = redis.REDIS_VERSION_NUM, call = redis.call, pcall = function(name, ...)
   local reply = redis.pcall(name, ...)
   if name == 'TIME' then reply[1] = string.format('%%d', reply[1] + %d) end
   return reply
