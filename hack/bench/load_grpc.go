@@ -35,8 +35,8 @@ func (t *tally) counterFor(response []byte) *int {
 	switch {
 	case len(response) < 7:
 		return &t.errors
-	// overall_code is OK, or status is empty.
-	case bytes.Equal(response[5:7], []byte{0x08, 1}), bytes.Equal(response[5:7], []byte{0x0a, 0}):
+	// overall_code is OK, or status.code is.
+	case bytes.Equal(response[5:7], []byte{0x08, 1}), bytes.HasPrefix(response[5:], []byte{0x0a, 2, 0x08, 0}):
 		return &t.allowed
 	case bytes.Equal(response[5:7], []byte{0x08, 2}):
 		return &t.denied

@@ -55,6 +55,7 @@ func main() {
 				}
 				s, err := trials[i].measure(*duration)
 				if err != nil {
+					printReport(os.Stdout, slices.DeleteFunc(slices.Clone(trials), func(tr *trial) bool { return len(tr.samples) == 0 }))
 					t.Fatalf("%s: %v", trials[i].id(), err)
 				}
 				fmt.Fprintf(os.Stderr, "round %d: %-48s %7.0f/s\n", round+1, trials[i].id(), s.perSecond)

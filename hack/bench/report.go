@@ -29,9 +29,9 @@ func (t *trial) ratio() float64 {
 	if t.against == nil || len(t.against.samples) == 0 {
 		return 0
 	}
-	ratios := make([]float64, len(t.samples))
-	for i, s := range t.samples {
-		ratios[i] = s.perSecond / t.against.samples[i].perSecond
+	ratios := make([]float64, min(len(t.samples), len(t.against.samples)))
+	for i := range ratios {
+		ratios[i] = t.samples[i].perSecond / t.against.samples[i].perSecond
 	}
 	return median(ratios)
 }

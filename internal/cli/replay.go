@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,6 +105,9 @@ func (f *replayFlags) validate(logs []string) error {
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(replay.GCPercent)
+	}
 	f.options.MemoryBytes = f.memorySize.Value()
 	var err error
 	if f.options.Policies, err = f.load(cmd, "policies", f.policies); err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,7 @@ func replayAll(t testing.TB, options replay.Options, log io.Reader, lines int) {
 // BenchmarkReplay times all of a replay, from the log's bytes to the smallest counts.
 func BenchmarkReplay(b *testing.B) {
 	const lines = 500_000
+	defer debug.SetGCPercent(debug.SetGCPercent(replay.GCPercent))
 	options := replay.Options{Policies: load(b, benchPolicies), Top: 5}
 	for _, format := range []struct {
 		name string

@@ -22,6 +22,9 @@ import (
 // DefaultMemoryBytes holds about ten million live counters. The store takes only what it needs.
 const DefaultMemoryBytes = 2 << 30
 
+// GCPercent suits a process that replays. At Go's default, a sixth of its time goes to collections.
+const GCPercent = 300
+
 // Options configures a replay.
 type Options struct {
 	Policies []*ruleset.Set

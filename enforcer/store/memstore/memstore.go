@@ -14,7 +14,7 @@ import (
 	"github.com/weir-dev/weir/enforcer/store"
 )
 
-// DefaultMaxBytes holds about 400,000 counters.
+// DefaultMaxBytes holds about 450,000 counters.
 const DefaultMaxBytes = 64 << 20
 
 // Store is a store.Store in memory.
@@ -169,7 +169,9 @@ func (c *counter) amend(op store.Op) {
 	switch {
 	case op == store.Reset:
 		c.slot.forget()
-		c.ban.forget()
+		if c.Penalty != nil {
+			c.ban.forget()
+		}
 		c.BannedUntil = 0
 		c.read(c)
 	case op == store.Grant, op == store.Undo && c.was.Used <= 0:

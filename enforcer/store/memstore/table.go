@@ -20,33 +20,33 @@ const (
 type entry struct {
 	store.State
 	// words is a log's entries, a ban's strikes or a filter's bits.
-	words []int64
-	// expires is 0 once the entry has been dropped.
+	words   []int64
 	expires store.Micros
 }
 
-func sizeOf(key string, words []int64) int64 {
-	return entryBytes + int64(len(key)+8*cap(words))
-}
+func (e *entry) size() int64 { return entryBytes + 8*int64(cap(e.words)) }
+
+// digest stands for a key. With it a lookup follows no pointer, which is most of its cost in a large table.
+type digest [2]uint64
 
 type table struct {
 	Stats
 	maxBytes int64
-	seed     maphash.Seed
+	seeds    [2]maphash.Seed
 	shards   [shardCount]shard
 	// sharedUntil is when the last overflow counter expires.
 	sharedUntil store.Micros
 }
 
 type shard struct {
-	entries map[string]*entry
+	entries map[digest]entry
 	// A shard is swept when it has doubled, or each second while the table is full.
 	sweepSize int
 	sweptAt   store.Micros
 }
 
 func newTable(maxBytes int64) table {
-	return table{maxBytes: maxBytes, seed: maphash.MakeSeed()}
+	return table{maxBytes: maxBytes, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 }
 
 // slot is a working copy of a key's entry. An absent key reads as the zero entry.
@@ -54,8 +54,8 @@ type slot struct {
 	entry
 	table  *table
 	shard  *shard
-	key    string
-	stored *entry
+	key    digest
+	exists bool
 	// shared marks an overflow counter.
 	shared bool
 	// homeless means that there is no room to save the slot.
@@ -64,19 +64,17 @@ type slot struct {
 
 // findOwn returns a key's slot, however full the table is.
 func (t *table) findOwn(key string) slot {
-	s := slot{table: t, key: key, shard: &t.shards[maphash.String(t.seed, key)%shardCount]}
-	if s.stored = s.shard.entries[key]; s.stored != nil {
-		s.entry = *s.stored
-	} else {
-		s.homeless = t.Bytes >= t.maxBytes
-	}
+	s := slot{table: t, key: digest{maphash.String(t.seeds[0], key), maphash.String(t.seeds[1], key)}}
+	s.shard = &t.shards[s.key[0]%shardCount]
+	s.entry, s.exists = s.shard.entries[s.key]
+	s.homeless = !s.exists && t.Bytes >= t.maxBytes
 	return s
 }
 
 // find returns a key's slot, or its overflow counter's if it is new and the table is nearly full.
 func (t *table) find(key string, now store.Micros) slot {
 	own := t.findOwn(key)
-	if own.stored != nil {
+	if own.exists {
 		return own
 	}
 	if len(own.shard.entries) >= own.shard.sweepSize || t.crowded() && now >= own.shard.sweptAt+store.Second {
@@ -105,7 +103,7 @@ func (t *table) crowded() bool { return t.Bytes >= t.maxBytes-t.maxBytes/8 }
 func (t *table) sweep(s *shard, now store.Micros) {
 	for key, e := range s.entries {
 		if e.expires <= now {
-			t.drop(s, key, e)
+			t.drop(s, key, &e)
 		}
 	}
 	if len(s.entries) == 0 {
@@ -115,11 +113,10 @@ func (t *table) sweep(s *shard, now store.Micros) {
 	s.sweepSize, s.sweptAt = 2*len(s.entries)+16, now
 }
 
-func (t *table) drop(s *shard, key string, e *entry) {
+func (t *table) drop(s *shard, key digest, e *entry) {
 	delete(s.entries, key)
-	e.expires = 0
 	t.Counters--
-	t.Bytes -= sizeOf(key, e.words)
+	t.Bytes -= e.size()
 }
 
 // save writes the slot back, to last until a time.
@@ -129,34 +126,29 @@ func (s *slot) save(until store.Micros) {
 	if s.shared {
 		t.sharedUntil = max(t.sharedUntil, s.expires)
 	}
-	// Another charge of this transaction may have made the entry, or swept it.
-	if s.stored == nil || s.stored.expires == 0 {
-		s.stored = s.shard.entries[s.key]
-	}
-	if s.stored != nil {
-		t.Bytes -= sizeOf(s.key, s.stored.words)
+	// Look again: another charge of this transaction may have made the entry, or swept it.
+	if old, ok := s.shard.entries[s.key]; ok {
+		t.Bytes -= old.size()
 	} else {
 		if s.shard.entries == nil {
-			s.shard.entries = map[string]*entry{}
+			s.shard.entries = map[digest]entry{}
 		}
-		s.stored = new(entry)
-		s.shard.entries[s.key] = s.stored
 		t.Counters++
 	}
-	*s.stored = s.entry
-	t.Bytes += sizeOf(s.key, s.words)
+	s.shard.entries[s.key] = s.entry
+	t.Bytes += s.size()
 }
 
 // refresh picks up what an earlier charge of this transaction saved under the same key.
 func (s *slot) refresh() {
-	if stored := s.shard.entries[s.key]; stored != nil {
-		s.entry = *stored
+	if stored, ok := s.shard.entries[s.key]; ok {
+		s.entry = stored
 	}
 }
 
 func (s *slot) forget() {
-	if s.stored != nil && s.stored.expires != 0 {
-		s.table.drop(s.shard, s.key, s.stored)
+	if old, ok := s.shard.entries[s.key]; ok {
+		s.table.drop(s.shard, s.key, &old)
 	}
-	s.entry, s.stored = entry{}, nil
+	s.entry = entry{}
 }
