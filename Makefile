@@ -82,7 +82,9 @@ fuzz: servers ## Run every fuzz test in turn (FUZZTIME=1m each)
 bench: servers ## Measure speed (BENCHFLAGS=-h lists the options)
 	go run ./hack/bench $(BENCHFLAGS)
 
+# A cache shared with another checkout would report that one's paths, which no exclusion matches.
 .PHONY: lint
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run golangci-lint
 	@hack/servers.sh golangci-lint
 	$(SERVERS)/golangci-lint run $(PACKAGES)
