@@ -46,10 +46,12 @@ func (f *flood) send(to int) {
 	for i := range int64(enforcer.MaxValues) {
 		values = append(values, fmt.Sprintf(`"%d"`, last-i))
 	}
-	a, _ := f.post(to, `{"route":"flood","attributes":{"user":[`+strings.Join(values, ",")+`]}}`)
+	a, err := f.post(to, `{"route":"flood","attributes":{"user":[`+strings.Join(values, ",")+`]}}`)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.reasons[a.Reason]++
+	if f.reasons[a.Reason]++; a.Reason == "" && f.reasons[""] == 1 {
+		f.t.Logf("the first request without an answer: %v", err)
+	}
 }
 
 // saturate keeps so many requests in flight to the first so many enforcers, until done.

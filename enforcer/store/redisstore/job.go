@@ -15,9 +15,8 @@ type job struct {
 	// settled is won by the lane, which then signals done, or by a caller that gives up.
 	settled atomic.Bool
 	done    chan struct{}
-	// These are the lane's count of answers, and the pulse's of beats, when the job was queued.
-	answersBefore uint64
-	beatsBefore   int64
+	// These are the lane's count of answers, and the pulse's of lapses, when the job was queued.
+	answersBefore, lapsesBefore uint64
 
 	// next links the jobs of one INCREX.
 	next *job
@@ -37,7 +36,7 @@ var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)}
 func newJob(txn *store.Txn, l *lane) *job {
 	j := jobs.Get().(*job) //nolint:forcetypeassert // The pool holds nothing else.
 	room := j.Charges[:0]
-	*j = job{Txn: *txn, lane: l, done: j.done, answersBefore: l.answers.Load(), beatsBefore: l.store.beats.Load()}
+	*j = job{Txn: *txn, lane: l, done: j.done, answersBefore: l.answers.Load(), lapsesBefore: l.store.pulse.lapses.Load()}
 	j.Charges = append(room, txn.Charges...) //nolint:gocritic // The copy goes into the recycled array.
 	return j
 }

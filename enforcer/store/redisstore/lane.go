@@ -56,7 +56,7 @@ type lane struct {
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	// down spares callers the wait from the moment that the breaker opens until a probe closes it.
 	down atomic.Bool
-	// failing means that the last batch got no answer.
+	// failing means that the last batch or probe got no answer, through no fault of this process.
 	failing atomic.Bool
 	answers atomic.Uint64
 
@@ -83,7 +83,7 @@ func newLane(s *Store, addr, sampleKey string) *lane {
 
 func (l *lane) enqueue(j *job) error {
 	if l.down.Load() {
-		return errBreakerOpen
+		return l.downError()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -102,6 +102,14 @@ func (l *lane) enqueue(j *job) error {
 		l.wake <- struct{}{}
 	}
 	return nil
+}
+
+// downError is the error of an open breaker. Redis may be back while this process is too swamped to probe it.
+func (l *lane) downError() error {
+	if l.failing.Load() {
+		return errBreakerOpen
+	}
+	return errStalled
 }
 
 func (l *lane) runSender() {
@@ -151,7 +159,7 @@ func (l *lane) timeoutError(j *job, waitedInFull bool) error {
 		return errSilent
 	case !waitedInFull:
 		return errNoTime
-	case !l.store.listenedSince(j.beatsBefore):
+	case !l.store.pulse.steadySince(j.lapsesBefore):
 		return errStalled
 	default:
 		return errSilent
@@ -169,6 +177,11 @@ func (l *lane) setLead(lead store.Micros) {
 
 // record notes whether the node answered a batch or a probe.
 func (l *lane) record(done func(error), err error) {
+	if errors.Is(err, errStalled) {
+		l.failing.Store(false)
+		done(err)
+		return
+	}
 	if err == nil {
 		l.answers.Add(1)
 	} else if l.store.cluster != nil {
@@ -211,11 +224,15 @@ func (l *lane) probe() error {
 	if l.sampleKey != "" {
 		keys = []string{l.sampleKey}
 	}
-	err := l.store.client.Eval(ctx, writingScript.source, keys, appendHeader(nil, arrival{}, 0, 0)).Err()
-	if answered(err) && !redis.IsReadOnlyError(err) {
+	lapses := l.store.pulse.lapses.Load()
+	switch err := l.store.client.Eval(ctx, writingScript.source, keys, appendHeader(nil, arrival{}, 0, 0), "").Err(); {
+	case answered(err) && !redis.IsReadOnlyError(err):
 		return nil
+	case timedOut(ctx, err) && !l.store.pulse.steadySince(lapses):
+		return errStalled
+	default:
+		return err
 	}
-	return err
 }
 
 // retire drops the lane of a node whose keys have gone elsewhere. If it still serves others, it gets a new one.

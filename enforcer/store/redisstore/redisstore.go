@@ -28,7 +28,7 @@ type Store struct {
 	// cluster is client, if that is a cluster's.
 	cluster *redis.ClusterClient
 	clock   clock
-	beats   atomic.Int64
+	pulse   pulse
 	// reached is set once Redis has answered, and the clock is as right as it can be.
 	reached atomic.Bool
 
@@ -57,6 +57,7 @@ func Open(options Options) (*Store, error) {
 
 	s := &Store{options: options, client: client}
 	s.clock.start()
+	s.pulse.start(options.Timeout)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if s.cluster, _ = client.(*redis.ClusterClient); s.cluster == nil {
 		s.only = s.laneAt("primary", "")

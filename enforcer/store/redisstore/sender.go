@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -114,11 +115,11 @@ func (s *sender) exchange(sent store.Micros) {
 	l, timeout := s.lane, s.lane.store.options.batchTimeout()
 	done, err := l.breaker.Allow()
 	if err != nil {
-		s.failAll(errBreakerOpen)
+		s.failAll(l.downError())
 		return
 	}
-	began, beats := time.Now(), l.store.beats.Load()
-	ctx, cancel := context.WithDeadline(l.store.ctx, began.Add(timeout))
+	lapses := l.store.pulse.lapses.Load()
+	ctx, cancel := context.WithTimeout(l.store.ctx, timeout)
 	defer cancel()
 
 	var due arrival
@@ -140,8 +141,8 @@ func (s *sender) exchange(sent store.Micros) {
 	_, _ = pipeline.Exec(ctx)
 	l.store.stats.batches.Add(1)
 
-	if time.Since(began) >= timeout && !l.store.listenedSince(beats) {
-		done(errStalled)
+	if !l.store.pulse.steadySince(lapses) && slices.ContainsFunc(s.commands, func(c redis.Cmder) bool { return timedOut(ctx, c.Err()) }) {
+		l.record(done, errStalled)
 		s.failAll(errStalled)
 		return
 	}
@@ -180,6 +181,12 @@ func answered(err error) bool {
 func isReply(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
 	return ok
+}
+
+// timedOut reports whether a command failed for silence. go-redis may repeat an earlier dial's timeout at once.
+func timedOut(ctx context.Context, err error) bool {
+	netErr, ok := errors.AsType[net.Error](err)
+	return ok && netErr.Timeout() || err != nil && !isReply(err) && ctx.Err() != nil
 }
 
 func (s *sender) failAll(err error) {
