@@ -28,24 +28,30 @@ type Cluster struct {
 // The other shards go on serving when one is down.
 func StartCluster(t T, args ...string) *Cluster {
 	t.Helper()
-	return startCluster(t, 0, args)
+	return Redis8.StartCluster(t, args...)
+}
+
+// StartCluster starts a cluster of this flavor.
+func (f Flavor) StartCluster(t T, args ...string) *Cluster {
+	t.Helper()
+	return f.startCluster(t, 0, args)
 }
 
 // StartReplicatedCluster is StartCluster with a replica, ready to take over, for each primary.
 func StartReplicatedCluster(t T, args ...string) *Cluster {
 	t.Helper()
-	return startCluster(t, shards, args)
+	return Redis8.startCluster(t, shards, args)
 }
 
 const shards, slots = 3, 16384
 
-func startCluster(t T, replicas int, args []string) *Cluster {
+func (f Flavor) startCluster(t T, replicas int, args []string) *Cluster {
 	t.Helper()
 	ctx := context.Background()
 	nodes := make([]*Redis, shards+replicas)
 	for i := range nodes {
 		bus := Port(FreeAddr(t))
-		node := StartRedis(t, slices.Concat([]string{
+		node := f.Start(t, slices.Concat([]string{
 			"--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", failoverMillis,
 			"--cluster-require-full-coverage", "no", "--cluster-replica-validity-factor", "0",
 		}, args)...)
@@ -79,6 +85,38 @@ func startCluster(t T, replicas int, args []string) *Cluster {
 	c.Client = redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs, ReadTimeout: Patience})
 	t.Cleanup(func() { _ = c.Client.Close() })
 	return c
+}
+
+// MoveSlots gives the first so many slots of the first primary to the second, key by key.
+// It calls meanwhile when the slots have been marked, and again when the keys have moved.
+func (c *Cluster) MoveSlots(t T, n int, meanwhile func()) {
+	t.Helper()
+	ctx, from, to := context.Background(), c.Primaries[0], c.Primaries[1]
+	fromID, toID := from.Client.ClusterMyID(ctx).Val(), to.Client.ClusterMyID(ctx).Val()
+	eachSlot := func(node *Redis, command func(redis.Pipeliner, int)) []redis.Cmder {
+		pipeline := node.Client.Pipeline()
+		for slot := range n {
+			command(pipeline, slot)
+		}
+		replies, err := pipeline.Exec(ctx)
+		Must(t, err)
+		return replies
+	}
+	setSlots := func(node *Redis, state, id string) {
+		eachSlot(node, func(p redis.Pipeliner, slot int) { p.Do(ctx, "cluster", "setslot", slot, state, id) })
+	}
+
+	setSlots(to, "importing", fromID)
+	setSlots(from, "migrating", toID)
+	meanwhile()
+	for _, keys := range eachSlot(from, func(p redis.Pipeliner, slot int) { p.ClusterGetKeysInSlot(ctx, slot, 100) }) {
+		for _, key := range keys.(*redis.StringSliceCmd).Val() {
+			Must(t, from.Client.Migrate(ctx, "127.0.0.1", Port(to.Addr), key, 0, Patience).Err())
+		}
+	}
+	meanwhile()
+	setSlots(to, "node", toID)
+	setSlots(from, "node", toID)
 }
 
 // SentinelName is the name under which a Sentinel knows its primary.

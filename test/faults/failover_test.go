@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/enforcer/store"
 	"github.com/weir-dev/weir/internal/testenv"
@@ -142,34 +140,10 @@ func TestClusterRepliesLost(t *testing.T) {
 // Half a shard's slots move at once, so that calls meet ASK, TRYAGAIN and MOVED. All stay exact.
 func TestResharding(t *testing.T) {
 	t.Parallel()
-	const slots = 2700
 	ctx, c := t.Context(), testenv.StartCluster(t)
 	h := startFleet(t, longTimeout, "--redis", c.URL, "--redis-mode", "cluster").startLoad()
 	from, to := c.Primaries[0], c.Primaries[1]
-	fromID, toID := from.Client.ClusterMyID(ctx).Val(), to.Client.ClusterMyID(ctx).Val()
-	eachSlot := func(node *testenv.Redis, command func(slot int) []any) []redis.Cmder {
-		pipeline := node.Client.Pipeline()
-		for slot := range slots {
-			pipeline.Do(ctx, command(slot)...)
-		}
-		replies, err := pipeline.Exec(ctx)
-		testenv.Must(t, err)
-		return replies
-	}
-	setSlots := func(node *testenv.Redis, state, id string) {
-		eachSlot(node, func(slot int) []any { return []any{"cluster", "setslot", slot, state, id} })
-	}
-
-	setSlots(to, "importing", fromID)
-	setSlots(from, "migrating", toID)
-	h.await(round / 2)
-	for _, keys := range eachSlot(from, func(slot int) []any { return []any{"cluster", "getkeysinslot", slot, 100} }) {
-		for _, key := range keys.(*redis.Cmd).Val().([]any) {
-			testenv.Must(t, from.Client.Migrate(ctx, "127.0.0.1", testenv.Port(to.Addr), key.(string), 0, testenv.Patience).Err())
-		}
-	}
-	setSlots(to, "node", toID)
-	setSlots(from, "node", toID)
+	c.MoveSlots(t, 2700, func() { h.await(round / 2) })
 	h.check()
 
 	refusals := from.Client.Info(ctx, "errorstats").Val() + to.Client.Info(ctx, "errorstats").Val()

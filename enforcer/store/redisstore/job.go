@@ -52,6 +52,8 @@ func (j *job) finish(err error) {
 // wanted reports whether the job should still be sent.
 func (j *job) wanted() bool { return j.Op == store.Undo || !j.settled.Load() }
 
+func (j *job) tag() string { return store.Tag(j.Charges[0].Key) }
+
 // collect copies out the outcome of a finished job, and recycles it.
 func (j *job) collect(txn *store.Txn) {
 	if txn.Err = j.Err; txn.Err == nil {

@@ -12,9 +12,9 @@ var luaFiles embed.FS
 type script struct{ source, sha string }
 
 // With a shebang, Redis refuses a writing script before it starts if memory is
-// full or the node is a replica. Without one it would fail half-way.
+// full or the node is a replica. Without one it would fail half-way. slots.go explains the first flag.
 var (
-	writingScript  = newScript("#!lua\n")
+	writingScript  = newScript("#!lua flags=allow-cross-slot-keys\n")
 	readOnlyScript = newScript("#!lua flags=no-writes\n")
 )
 

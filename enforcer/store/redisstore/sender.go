@@ -26,6 +26,8 @@ type sender struct {
 	lane *lane
 	// demoted counts the batches in a row that reached a replica.
 	demoted int
+	// apart counts the batches for which each slot still gets a call of its own.
+	apart int
 	// The rest is scratch space, kept between batches.
 	increments []increment
 	calls      []*scriptCall
@@ -38,14 +40,16 @@ type sender struct {
 
 // group is what the jobs of one script call have in common.
 type group struct {
+	// tag is empty if the jobs may be of any slot.
 	tag      string
 	readOnly bool
 	alone    *job
 }
 
 type scriptCall struct {
-	jobs    []*job
-	command *redis.StringCmd
+	jobs       []*job
+	spansSlots bool
+	command    *redis.StringCmd
 }
 
 // These forbid go-redis to send a command again when it gets no reply.
@@ -78,7 +82,7 @@ func (s *sender) sort(batch []*job, now store.Micros) {
 	s.increments, s.calls = s.increments[:0], s.calls[:0]
 	clear(s.groups)
 	clear(s.byCounter)
-	increx := !s.lane.noIncrex.Load()
+	increx, sharded := !s.lane.noIncrex.Load(), s.lane.store.Sharded()
 
 	var last group
 	var call *scriptCall
@@ -94,8 +98,8 @@ func (s *sender) sort(batch []*job, now store.Micros) {
 			continue
 		}
 		g := group{readOnly: j.readOnly}
-		if s.lane.store.Sharded() {
-			g.tag = store.Tag(j.Charges[0].Key)
+		if sharded && (s.apart > 0 || !canSpanSlots(j)) {
+			g.tag = j.tag()
 		}
 		if j.alone {
 			g.alone = j
@@ -107,7 +111,9 @@ func (s *sender) sort(batch []*job, now store.Micros) {
 			}
 		}
 		call.jobs = append(call.jobs, j)
+		call.spansSlots = call.spansSlots || sharded && j.tag() != call.jobs[0].tag()
 	}
+	s.apart = max(s.apart-1, 0)
 }
 
 // exchange makes one round trip.
@@ -132,7 +138,7 @@ func (s *sender) exchange(sent store.Micros) {
 		s.commands = append(s.commands, onceInts{redis.NewIntSliceCmd(ctx, incrementArgs(inc.latest, inc.cost)...)})
 	}
 	for _, call := range s.calls {
-		call.command = redis.NewStringCmd(ctx, s.encoder.scriptArgs(call.jobs, due)...)
+		call.command = s.encoder.command(ctx, call, due)
 		s.commands = append(s.commands, onceString{call.command})
 	}
 	pipeline := l.store.client.Pipeline()
@@ -204,6 +210,13 @@ func (s *sender) failAll(err error) {
 
 func (s *sender) settleCall(call *scriptCall, sent store.Micros) {
 	reply, err := call.command.Bytes()
+	if call.spansSlots && mustPart(err) {
+		s.apart = batchesApart
+		for _, j := range call.jobs {
+			s.retry(j, err)
+		}
+		return
+	}
 	if err != nil {
 		s.settleRefusal(call.jobs, err)
 		return

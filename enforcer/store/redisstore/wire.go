@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -27,12 +28,14 @@ import (
 //	         time, negated if it is exceeded, used, extra d
 //	         a penalty adds: banned until, negated if the ban is new, d
 //
-// A limit is a position in the second argument, and a key an index into KEYS.
+// A limit is a position in the second argument, and a key an index into the call's keys.
 // The keys that hold a state as a string come first, for one MGET.
 
 const (
 	numberBytes      = 8
 	replyHeaderBytes = 2 * numberBytes
+	// firstKey is a position in EVALSHA. It picks the node, whether or not the keys are declared.
+	firstKey = 3
 )
 
 var (
@@ -63,8 +66,9 @@ func newEncoder() encoder {
 	return encoder{indexes: map[string]uint32{}, positions: map[sentLimit]uint32{}}
 }
 
-// scriptArgs returns the command that runs jobs, which share a group.
-func (e *encoder) scriptArgs(jobs []*job, due arrival) []any {
+// command returns the command that makes a call.
+func (e *encoder) command(ctx context.Context, call *scriptCall, due arrival) *redis.StringCmd {
+	jobs := call.jobs
 	script, needSource, charges, kinds := writingScript, false, 0, byte(0)
 	if jobs[0].readOnly {
 		script = readOnlyScript
@@ -84,7 +88,9 @@ func (e *encoder) scriptArgs(jobs []*job, due arrival) []any {
 	}
 
 	args, stringKeys := e.appendKeys(args, jobs)
-	args[2] = len(args) - 3
+	if args[2] = len(args) - firstKey; call.spansSlots {
+		args[2] = 0
+	}
 
 	request, keys := appendHeader(make([]byte, 0, 24+32*charges), due, stringKeys, kinds), e.keys
 	e.limits = nil
@@ -94,8 +100,13 @@ func (e *encoder) scriptArgs(jobs []*job, due arrival) []any {
 			request, keys = e.appendCharge(request, j, i, keys[0], keys[1]), keys[2:]
 		}
 	}
-	return append(args, request, e.limits)
+	command := redis.NewStringCmd(ctx, append(args, request, e.limits)...)
+	command.SetFirstKeyPos(firstKey)
+	return command
 }
+
+// heldAsString reports whether an algorithm's state is read and written whole. The others are changed in place.
+func heldAsString(a store.Algorithm) bool { return a != store.SlidingLog && a != store.BloomFilter }
 
 // appendKeys adds each distinct key to args, and fills e.keys.
 func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) {
@@ -114,7 +125,7 @@ func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) 
 		for i := range j.Charges {
 			var key, banKey uint32
 			c := &j.Charges[i]
-			if c.Algorithm != store.SlidingLog && c.Algorithm != store.BloomFilter {
+			if heldAsString(c.Algorithm) {
 				key = index(c.Key)
 			}
 			if c.Penalty != nil {

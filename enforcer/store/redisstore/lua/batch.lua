@@ -1,4 +1,4 @@
--- Runs the transactions in ARGV[1], in order, under the limits in ARGV[2]. wire.go describes both, and the reply.
+-- Runs the request's transactions in order. wire.go describes the arguments and the reply.
 
 local serverTime = 0
 if deadline > 0 then
@@ -14,12 +14,22 @@ end
 -- Lua's stack limits the arguments of one call.
 local CHUNK = 3000
 
-for first = 1, stringKeys, CHUNK do
-  local part = call('MGET', unpack(KEYS, first, min(first + CHUNK - 1, stringKeys)))
-  if first == 1 then
-    values = part
-  else
-    for i = 1, #part do values[first + i - 1] = part[i] end
+if spansSlots then
+  -- Reading a key proves that this node serves it, and may write it until the script ends.
+  local try, type = redis.pcall, type
+  for k = 1, stringKeys do
+    local value = try('GET', KEYS[k])
+    if value and type(value) == 'table' then return redis.error_reply('APART ' .. value.err) end
+    values[k] = value
+  end
+else
+  for first = 1, stringKeys, CHUNK do
+    local part = call('MGET', unpack(KEYS, first, min(first + CHUNK - 1, stringKeys)))
+    if first == 1 then
+      values = part
+    else
+      for i = 1, #part do values[first + i - 1] = part[i] end
+    end
   end
 end
 
@@ -109,10 +119,11 @@ end
 
 -- write sets keys that expire in the same second: with one command, where Redis has and allows it.
 local function write(expiry, list, size)
-  if size > 2 and redis.REDIS_VERSION_NUM >= 0x080400 then
+  if size > 2 and not spansSlots and redis.REDIS_VERSION_NUM >= 0x080400 then
     list[size + 1], list[size + 2] = 'EX', expiry
     if redis.pcall('MSETEX', size / 2, unpack(list, 1, size + 2)) == 1 then return end
   end
+  if size > 2 then expiry = tostring(expiry) end
   for i = 1, size, 2 do call('SET', list[i], list[i + 1], 'EX', expiry) end
 end
 

@@ -18,7 +18,9 @@ local kind, count, period, capacity, maxDelay
 -- Its counter's state, and how far the stored time was moved back.
 local time, used, extra, shift
 
-local request, limits = ARGV[1], ARGV[2]
+-- A call whose keys span the slots of a cluster may not declare them, so it has them as its first arguments.
+local spansSlots = #ARGV > 2
+local KEYS, request, limits = spansSlots and ARGV or KEYS, ARGV[#ARGV - 1], ARGV[#ARGV]
 local earliest, deadline, stringKeys, kinds, at = unpackFrom('<ddI4B', request)
 
 -- Defining a function costs about as much as a decision, so a call defines only those that it needs.
