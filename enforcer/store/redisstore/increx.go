@@ -14,6 +14,8 @@ import (
 type increment struct {
 	latest *job
 	cost   int64
+	// lifetime is in milliseconds.
+	lifetime int64
 }
 
 type counter struct {
@@ -28,7 +30,8 @@ func (s *sender) addIncrement(j *job) {
 		at = len(s.increments)
 		s.byCounter[counter{c.Key, c.Count}], s.increments = at, append(s.increments, increment{})
 	}
-	j.next, s.increments[at] = s.increments[at].latest, increment{j, s.increments[at].cost + c.Cost}
+	inc := &s.increments[at]
+	j.next, *inc = inc.latest, increment{j, inc.cost + c.Cost, int64(max(c.End-j.Now, 0)+store.Grace) / 1000}
 }
 
 // jobs yields each of an increment's jobs, which may be finished on the way.

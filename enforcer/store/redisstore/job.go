@@ -3,6 +3,7 @@ package redisstore
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/weir-dev/weir/enforcer/store"
 )
@@ -12,16 +13,19 @@ import (
 type job struct {
 	store.Txn
 	lane *lane
-	// settled is won by the lane, which then signals done, or by a caller that gives up.
-	settled atomic.Bool
-	done    chan struct{}
+	// deadline is an uptime. Whoever sets it to 0, the sender or the alarm, tells the caller whether the job finished.
+	deadline atomic.Int64
+	finished chan bool
 	// These are the lane's count of answers, and the pulse's of lapses, when the job was queued.
 	answersBefore, lapsesBefore uint64
 
 	// next links the jobs of one INCREX.
 	next *job
+	resend
+}
 
-	// The rest says how to send the job again, after Redis refused to run it.
+// resend says how to send a job again, after Redis refused to run it.
+type resend struct {
 	attempts   int
 	needScript bool
 	needSource bool
@@ -31,26 +35,37 @@ type job struct {
 	readOnly bool
 }
 
-var jobs = sync.Pool{New: func() any { return &job{done: make(chan struct{}, 1)} }}
+var jobs = sync.Pool{New: func() any { return &job{finished: make(chan bool, 1)} }}
 
-func newJob(txn *store.Txn, l *lane) *job {
+func newJob(txn *store.Txn, l *lane, deadline time.Duration) *job {
 	j := jobs.Get().(*job) //nolint:forcetypeassert // The pool holds nothing else.
-	room := j.Charges[:0]
-	*j = job{Txn: *txn, lane: l, done: j.done, answersBefore: l.answers.Load(), lapsesBefore: l.store.pulse.lapses.Load()}
-	j.Charges = append(room, txn.Charges...) //nolint:gocritic // The copy goes into the recycled array.
+	// Field by field, since an alarm may yet read the deadline of the job's last use.
+	charges := append(j.Charges[:0], txn.Charges...) //nolint:gocritic // The copy goes into the recycled array.
+	j.Txn, j.lane, j.resend = *txn, l, resend{}
+	j.Charges, j.answersBefore, j.lapsesBefore = charges, l.answers.Load(), l.store.pulse.lapses.Load()
+	j.deadline.Store(int64(deadline))
 	return j
 }
 
 // finish hands the job back, unless its caller has given up. The lane must not touch it afterwards.
 func (j *job) finish(err error) {
 	j.Err = err
-	if j.settled.CompareAndSwap(false, true) {
-		j.done <- struct{}{}
+	if j.deadline.Swap(0) != 0 {
+		j.finished <- true
 	}
 }
 
+// expire tells the caller to give up, if the job still has this deadline. The lane keeps the job.
+func (j *job) expire(deadline time.Duration) {
+	if j.deadline.CompareAndSwap(int64(deadline), 0) {
+		j.finished <- false
+	}
+}
+
+func (j *job) awaited() bool { return j.deadline.Load() != 0 }
+
 // wanted reports whether the job should still be sent.
-func (j *job) wanted() bool { return j.Op == store.Undo || !j.settled.Load() }
+func (j *job) wanted() bool { return j.Op == store.Undo || j.awaited() }
 
 func (j *job) tag() string { return store.Tag(j.Charges[0].Key) }
 

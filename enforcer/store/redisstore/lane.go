@@ -52,6 +52,9 @@ type lane struct {
 	busy, senders int
 	retired       bool
 	wake          chan struct{}
+	waiters       []waiter
+	alarm         *time.Timer
+	alarmAt       time.Duration
 
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	// down spares callers the wait from the moment that the breaker opens until a probe closes it.
@@ -66,7 +69,8 @@ type lane struct {
 }
 
 func newLane(s *Store, addr, sampleKey string) *lane {
-	l := &lane{store: s, addr: addr, sampleKey: sampleKey, wake: make(chan struct{}, maxSenders)}
+	l := &lane{store: s, addr: addr, sampleKey: sampleKey, wake: make(chan struct{}, maxSenders), alarmAt: never}
+	l.alarm = time.AfterFunc(never, l.ring)
 	l.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Timeout:     probeInterval / 2,
 		ReadyToTrip: func(counts gobreaker.Counts) bool { return counts.ConsecutiveFailures >= failuresToOpen },
@@ -94,6 +98,7 @@ func (l *lane) enqueue(j *job) error {
 		return errQueueFull
 	}
 	l.queue = append(l.queue, j)
+	l.watch(j)
 	if l.busy == 0 || len(l.queue)%overlapAt == 0 && l.busy < maxSenders {
 		if l.busy++; l.busy > l.senders {
 			l.senders++

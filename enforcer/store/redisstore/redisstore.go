@@ -81,6 +81,9 @@ func (s *Store) Close() error {
 // Now is Redis's time, where the store may ask for that, as the monotonic clock carries it forward.
 func (s *Store) Now() store.Micros { return s.clock.now() }
 
+// uptime is the monotonic clock alone, which is for deadlines.
+func (s *Store) uptime() time.Duration { return time.Since(s.clock.started) }
+
 // Sharded reports whether Redis is a cluster.
 func (s *Store) Sharded() bool { return s.cluster != nil }
 
@@ -100,32 +103,15 @@ func (s *Store) Apply(ctx context.Context, txns []store.Txn) {
 	for i := range txns {
 		jobs = append(jobs, s.submit(&txns[i], patience))
 	}
-
-	timer := timers.Get().(*time.Timer) //nolint:forcetypeassert // The pool holds nothing else.
-	timer.Reset(patience)
-	expired := false
 	for i, j := range jobs {
-		if j == nil {
-			continue
-		}
-		if !expired {
-			select {
-			case <-j.done:
-				j.collect(&txns[i])
-				continue
-			case <-timer.C:
-				expired = true
-			}
-		}
-		if j.settled.CompareAndSwap(false, true) {
-			txns[i].Err = j.lane.timeoutError(j, patience == s.options.Timeout)
-		} else {
-			<-j.done
+		switch {
+		case j == nil:
+		case <-j.finished:
 			j.collect(&txns[i])
+		default:
+			txns[i].Err = j.lane.timeoutError(j, patience == s.options.Timeout)
 		}
 	}
-	timer.Stop()
-	timers.Put(timer)
 }
 
 // submit queues a transaction, or sets its error and returns nil.
@@ -139,7 +125,7 @@ func (s *Store) submit(txn *store.Txn, patience time.Duration) *job {
 		txn.Err = errNoTime
 		return nil
 	}
-	j := newJob(txn, l)
+	j := newJob(txn, l, s.uptime()+max(patience, 1))
 	if txn.Err = l.enqueue(j); txn.Err != nil {
 		return nil
 	}
@@ -187,5 +173,3 @@ func (s *Store) sleep(pause time.Duration) bool {
 		return false
 	}
 }
-
-var timers = sync.Pool{New: func() any { return time.NewTimer(time.Hour) }}

@@ -134,11 +134,12 @@ func (s *sender) exchange(sent store.Micros) {
 		due = arrival{earliest: expected - maxStep, deadline: expected + store.Span(timeout)}
 	}
 	s.commands = s.commands[:0]
-	for _, inc := range s.increments {
-		s.commands = append(s.commands, onceInts{redis.NewIntSliceCmd(ctx, incrementArgs(inc.latest, inc.cost)...)})
+	s.encoder.reset()
+	for i := range s.increments {
+		s.commands = append(s.commands, onceInts{s.encoder.increment(ctx, &s.increments[i])})
 	}
 	for _, call := range s.calls {
-		call.command = s.encoder.command(ctx, call, due)
+		call.command = s.encoder.script(ctx, call, due)
 		s.commands = append(s.commands, onceString{call.command})
 	}
 	pipeline := l.store.client.Pipeline()
@@ -281,7 +282,7 @@ func (s *sender) retryLater(jobs []*job) {
 	l.store.goroutines.Go(func() {
 		l.store.sleep(reshardPause)
 		for _, j := range jobs {
-			if j.settled.Load() {
+			if !j.awaited() {
 				continue
 			}
 			if err := l.enqueue(j); err != nil {

@@ -48,7 +48,10 @@ var order = binary.LittleEndian
 // arrival is the span of a node's clock in which it may run a call. The zero value is any time.
 type arrival struct{ earliest, deadline store.Micros }
 
+// encoder makes commands, which last until its next reset.
 type encoder struct {
+	// args has those of all the commands. A pointer among them costs no allocation, where a value would.
+	args    []any
 	indexes map[string]uint32
 	// keys has two for each charge: its own index, and its ban's.
 	keys []uint32
@@ -66,8 +69,13 @@ func newEncoder() encoder {
 	return encoder{indexes: map[string]uint32{}, positions: map[sentLimit]uint32{}}
 }
 
-// command returns the command that makes a call.
-func (e *encoder) command(ctx context.Context, call *scriptCall, due arrival) *redis.StringCmd {
+func (e *encoder) reset() {
+	clear(e.args)
+	e.args = e.args[:0]
+}
+
+// script returns the command that makes a call.
+func (e *encoder) script(ctx context.Context, call *scriptCall, due arrival) *redis.StringCmd {
 	jobs := call.jobs
 	script, needSource, charges, kinds := writingScript, false, 0, byte(0)
 	if jobs[0].readOnly {
@@ -82,14 +90,15 @@ func (e *encoder) command(ctx context.Context, call *scriptCall, due arrival) *r
 			}
 		}
 	}
-	args := append(make([]any, 0, 5+charges), "evalsha", script.sha, nil)
+	start := len(e.args)
 	if needSource {
-		args[0], args[1] = "eval", script.source
+		e.args = append(e.args, "eval", script.source, 0)
+	} else {
+		e.args = append(e.args, "evalsha", script.sha, 0)
 	}
-
-	args, stringKeys := e.appendKeys(args, jobs)
-	if args[2] = len(args) - firstKey; call.spansSlots {
-		args[2] = 0
+	stringKeys := e.addKeys(jobs)
+	if !call.spansSlots {
+		e.args[start+firstKey-1] = len(e.indexes)
 	}
 
 	request, keys := appendHeader(make([]byte, 0, 24+32*charges), due, stringKeys, kinds), e.keys
@@ -100,7 +109,8 @@ func (e *encoder) command(ctx context.Context, call *scriptCall, due arrival) *r
 			request, keys = e.appendCharge(request, j, i, keys[0], keys[1]), keys[2:]
 		}
 	}
-	command := redis.NewStringCmd(ctx, append(args, request, e.limits)...)
+	e.args = append(e.args, request, e.limits)
+	command := redis.NewStringCmd(ctx, e.args[start:]...)
 	command.SetFirstKeyPos(firstKey)
 	return command
 }
@@ -108,14 +118,14 @@ func (e *encoder) command(ctx context.Context, call *scriptCall, due arrival) *r
 // heldAsString reports whether an algorithm's state is read and written whole. The others are changed in place.
 func heldAsString(a store.Algorithm) bool { return a != store.SlidingLog && a != store.BloomFilter }
 
-// appendKeys adds each distinct key to args, and fills e.keys.
-func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) {
+// addKeys adds each distinct key to e.args, and fills e.keys.
+func (e *encoder) addKeys(jobs []*job) (stringKeys int) {
 	clear(e.indexes)
-	index := func(key string) uint32 {
-		n, ok := e.indexes[key]
+	index := func(key *string) uint32 {
+		n, ok := e.indexes[*key]
 		if !ok {
 			n = uint32(len(e.indexes) + 1)
-			e.indexes[key], args = n, append(args, key)
+			e.indexes[*key], e.args = n, append(e.args, key)
 		}
 		return n
 	}
@@ -126,10 +136,10 @@ func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) 
 			var key, banKey uint32
 			c := &j.Charges[i]
 			if heldAsString(c.Algorithm) {
-				key = index(c.Key)
+				key = index(&c.Key)
 			}
 			if c.Penalty != nil {
-				banKey = index(c.BanKey)
+				banKey = index(&c.BanKey)
 			}
 			e.keys = append(e.keys, key, banKey)
 		}
@@ -139,12 +149,12 @@ func (e *encoder) appendKeys(args []any, jobs []*job) (_ []any, stringKeys int) 
 	for _, j := range jobs {
 		for i := range j.Charges {
 			if e.keys[at] == 0 {
-				e.keys[at] = index(j.Charges[i].Key)
+				e.keys[at] = index(&j.Charges[i].Key)
 			}
 			at += 2
 		}
 	}
-	return args, stringKeys
+	return stringKeys
 }
 
 func appendHeader(request []byte, due arrival, stringKeys int, kinds byte) []byte {
@@ -247,14 +257,14 @@ func readReply(jobs []*job, reply []byte) (replyHeader, error) {
 	return header, nil
 }
 
-// incrementArgs returns the INCREX that does to a job's ClockWindow what the script would for this cost.
-func incrementArgs(j *job, cost int64) []any {
-	c := &j.Charges[0]
-	lifetime := int64(max(c.End-j.Now, 0)+store.Grace) / 1000
-	if cost == 1 {
-		return []any{"increx", c.Key, "ubound", c.Count, "px", lifetime, "enx"}
+// increment returns the INCREX that does to a ClockWindow what the script would.
+func (e *encoder) increment(ctx context.Context, inc *increment) *redis.IntSliceCmd {
+	c, start := &inc.latest.Charges[0], len(e.args)
+	e.args = append(e.args, "increx", &c.Key, "ubound", &c.Count, "px", &inc.lifetime, "enx")
+	if inc.cost != 1 {
+		e.args = append(e.args, "byint", &inc.cost)
 	}
-	return []any{"increx", c.Key, "byint", cost, "ubound", c.Count, "px", lifetime, "enx"}
+	return redis.NewIntSliceCmd(ctx, e.args[start:]...)
 }
 
 // readIncrement takes INCREX's reply: the value, and how much was added.
