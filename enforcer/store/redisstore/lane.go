@@ -24,6 +24,8 @@ const (
 	// that keeps batches large; over a long round trip, it keeps Redis busy.
 	overlapAt  = 64
 	maxSenders = 8
+	// maxTurns bounds how often a sender lets others run before it sends.
+	maxTurns = 4
 
 	// failuresToOpen lets a single lost connection pass without opening the breaker.
 	failuresToOpen = 2
@@ -130,14 +132,31 @@ func (l *lane) runSender() {
 			}
 		}
 		for {
-			// Let the decisions that are ready to run join this batch.
-			runtime.Gosched()
+			l.gather()
 			if batch = l.take(batch[:0]); len(batch) == 0 {
 				break
 			}
 			sender.send(batch)
 		}
 	}
+}
+
+// gather lets the decisions that are ready to run join the next batch. It never waits for one.
+func (l *lane) gather() {
+	for before, turn := l.queued(), 0; turn < maxTurns; turn++ {
+		runtime.Gosched()
+		now := l.queued()
+		if now == before || now >= overlapAt {
+			return
+		}
+		before = now
+	}
+}
+
+func (l *lane) queued() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue)
 }
 
 // take moves the next batch out of the queue. If there is none for this sender, it marks the sender idle.
