@@ -20,6 +20,7 @@ import (
 	"github.com/weir-dev/weir/enforcer/feed/filefeed"
 	"github.com/weir-dev/weir/enforcer/frontend/middleware"
 	"github.com/weir-dev/weir/enforcer/store/redisstore"
+	"github.com/weir-dev/weir/internal/nonblock"
 )
 
 // serve runs one of the servers that the trials need beside Weir, in a process
@@ -30,6 +31,7 @@ func serve(role string, args []string) error {
 	if err != nil {
 		return err
 	}
+	listener = nonblock.Listener(listener)
 	answer := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	switch role {
 	case "empty":

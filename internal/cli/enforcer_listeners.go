@@ -17,6 +17,7 @@ import (
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/enforcer/frontend"
 	"github.com/weir-dev/weir/enforcer/frontend/proxy"
+	"github.com/weir-dev/weir/internal/nonblock"
 	"github.com/weir-dev/weir/internal/servertls"
 )
 
@@ -115,7 +116,7 @@ func (s *service) start(ctx context.Context, l listener) error {
 	}
 	s.logger.Info("listening", "name", l.name, "addr", socket.Addr().String())
 	go func() {
-		if err := l.server.Serve(socket); err != nil {
+		if err := l.server.Serve(nonblock.Listener(socket)); err != nil {
 			s.failed <- fmt.Errorf("the %s listener: %w", l.name, err)
 		}
 	}()

@@ -87,7 +87,7 @@ func (o *Options) newClient() (redis.UniversalClient, error) {
 		if c.CredentialsProviderContext, err = o.secure(c.TLSConfig, c.Username, c.Password); err != nil {
 			return nil, err
 		}
-		return redis.NewClient(c), nil
+		return withHooks(redis.NewClient(c)), nil
 
 	case Sentinel:
 		c, err := redis.ParseFailoverURL(o.URL)
@@ -107,7 +107,7 @@ func (o *Options) newClient() (redis.UniversalClient, error) {
 		if c.CredentialsProviderContext, err = o.secure(c.TLSConfig, c.Username, c.Password); err != nil {
 			return nil, err
 		}
-		return redis.NewFailoverClient(c), nil
+		return withHooks(redis.NewFailoverClient(c)), nil
 
 	case Cluster:
 		c, err := redis.ParseClusterURL(o.URL)
@@ -125,7 +125,7 @@ func (o *Options) newClient() (redis.UniversalClient, error) {
 			return nil, err
 		}
 		cluster := redis.NewClusterClient(c)
-		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(preferSlots{}) })
+		cluster.OnNewNode(func(node *redis.Client) { withHooks(node) })
 		return cluster, nil
 
 	default:
