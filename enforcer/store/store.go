@@ -50,7 +50,7 @@ func Span(d time.Duration) Micros { return Micros(d / time.Microsecond) }
 // Duration converts a span.
 func (m Micros) Duration() time.Duration { return time.Duration(m) * time.Microsecond }
 
-// Bounds that both stores keep. The script repeats them.
+// Bounds that both stores keep.
 const (
 	// MaxUsed caps overdrafts and grants, so that sums stay exact in a float64.
 	MaxUsed = 4_000_000_000_000_000
@@ -69,7 +69,7 @@ const (
 // Op is what a transaction does to its counters.
 type Op uint8
 
-// The script numbers these alike.
+// The operations. Those after Refuse deny nothing.
 const (
 	// Take charges every counter if all have room and none is banned.
 	// Otherwise it charges none, and records a strike for each that has no room.
@@ -113,7 +113,7 @@ func (t *Txn) Denied() bool {
 // Algorithm is the way in which a counter counts.
 type Algorithm uint8
 
-// The script numbers these alike.
+// The algorithms. Each is a bit of one byte in a script call.
 const (
 	// ClockWindow is a fixed window that ends at Charge.End. Each window has its own key.
 	ClockWindow Algorithm = iota + 1

@@ -2,8 +2,12 @@ package redisstore
 
 import (
 	"embed"
+	"regexp"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/weir-dev/weir/enforcer/store"
 )
 
 //go:embed lua/*.lua
@@ -18,6 +22,21 @@ var (
 	readOnlyScript = newScript("#!lua flags=no-writes\n")
 )
 
+// constants replace their names in the script. Lua 5.1 has none of its own, and each call would pay for variables.
+var constants = map[string]int64{
+	"TAKE": int64(store.Take), "PEEK": int64(store.Peek), "ADJUST": int64(store.Adjust),
+	"GRANT": int64(store.Grant), "UNDO": int64(store.Undo), "RESET": int64(store.Reset),
+
+	"CLOCK_WINDOW": int64(store.ClockWindow), "REQUEST_WINDOW": int64(store.RequestWindow), "SLIDING_WINDOW": int64(store.SlidingWindow),
+	"SLIDING_LOG": int64(store.SlidingLog), "TOKEN_BUCKET": int64(store.TokenBucket), "LEAKY_BUCKET": int64(store.LeakyBucket),
+	"BLOOM_FILTER": int64(store.BloomFilter), "PENALTY": penaltyKind,
+
+	"MAX_USED": store.MaxUsed, "MAX_ENTRIES": store.MaxLogEntries, "FAR_AHEAD": int64(store.FarAhead),
+	"GRACE": int64(store.Grace), "DAY": int64(store.Day), "MAX_LIFETIME": int64(store.MaxLifetime),
+	// Lua's stack limits the arguments of one call.
+	"CHUNK": 3000,
+}
+
 func newScript(source string) script {
 	for _, name := range []string{"state", "windows", "buckets", "log", "filter", "penalty", "batch"} {
 		text, err := luaFiles.ReadFile("lua/" + name + ".lua")
@@ -26,5 +45,11 @@ func newScript(source string) script {
 		}
 		source += string(text)
 	}
+	source = regexp.MustCompile(`\b[A-Z_]+\b`).ReplaceAllStringFunc(source, func(name string) string {
+		if value, ok := constants[name]; ok {
+			return strconv.FormatInt(value, 10)
+		}
+		return name
+	})
 	return script{source: source, sha: redis.NewScript(source).Hash()}
 }

@@ -13,15 +13,15 @@ import (
 )
 
 // A script call has two arguments and one reply, in the little-endian forms of
-// Lua's struct library: B is a byte, H and I4 are unsigned, d is a float64.
+// Lua's struct library: B is a byte, H and I are unsigned, of two and four, d is a float64.
 // Parsing that costs Redis far less than an argument for each number.
 //
-//	request  earliest d, deadline d, string keys I4, kinds B, then the charges of each transaction
+//	request  earliest d, deadline d, string keys I, kinds B, then the charges of each transaction
 //	kinds    a bit for each algorithm in use, and bit 0 for penalties
-//	charge   op B, charges that follow in its transaction I4, limit I4, key I4, cost d, now d
+//	charge   op B, charges that follow in its transaction I, limit I, key I, cost d, now d
 //	         a filter adds: hashes B, and a bit H for each
 //	         an Undo adds: time, used, extra d
-//	         a penalty adds: ban key I4
+//	         a penalty adds: ban key I
 //	limits   for each: algorithm B, count, period or end, capacity, maxDelay d, after B or 0
 //	         a penalty adds: within, ban, maxBan d
 //	reply    server time d, keys replaced d, then for each charge:
@@ -32,6 +32,7 @@ import (
 // The keys that hold a state as a string come first, for one MGET.
 
 const (
+	penaltyKind      = 0
 	numberBytes      = 8
 	replyHeaderBytes = 2 * numberBytes
 	// firstKey is a position in EVALSHA. It picks the node, whether or not the keys are declared.
@@ -86,7 +87,7 @@ func (e *encoder) script(ctx context.Context, call *scriptCall, due arrival) *re
 		charges += len(j.Charges)
 		for i := range j.Charges {
 			if kinds |= 1 << j.Charges[i].Algorithm; j.Charges[i].Penalty != nil {
-				kinds |= 1
+				kinds |= 1 << penaltyKind
 			}
 		}
 	}

@@ -11,15 +11,12 @@ if deadline > 0 then
   end
 end
 
--- Lua's stack limits the arguments of one call.
-local CHUNK = 3000
-
 if spansSlots then
   -- Reading a key proves that this node serves it, and may write it until the script ends.
-  local try, type = redis.pcall, type
+  local try = redis.pcall
   for k = 1, stringKeys do
     local value = try('GET', KEYS[k])
-    if value and type(value) == 'table' then return redis.error_reply('APART ' .. value.err) end
+    if value and value.err then return redis.error_reply('APART ' .. value.err) end
     values[k] = value
   end
 else
@@ -39,7 +36,7 @@ local op, following, limit, algorithm, wasTime, wasUsed, wasExtra
 -- whether that has room, the end of its ban or 0, and the next charge's position.
 local function visit(position)
   local ownLimit
-  op, following, ownLimit, key, cost, now, position = unpackFrom('<BI4I4I4dd', request, position)
+  op, following, ownLimit, key, cost, now, position = unpackFrom('<BIIIdd', request, position)
   need = cost > 1 and cost or 1
   if ownLimit ~= limit then
     limit = ownLimit
@@ -53,7 +50,7 @@ local function visit(position)
   end
   if op == UNDO then wasTime, wasUsed, wasExtra, position = unpackFrom('<ddd', request, position) end
   if after == 0 then return algorithm.read(), 0, position end
-  banKey, position = unpackFrom('<I4', request, position)
+  banKey, position = unpackFrom('<I', request, position)
   return algorithm.read(), readBan(op), position
 end
 
@@ -62,7 +59,7 @@ local left, admitted = 0, false
 
 -- The charges of a transaction are made as they come, and taken back if a later one has no room.
 -- Logs and filters are changed in place, so a call that has any looks ahead instead.
-local lookAhead = wanted(SLIDING_LOG) or wanted(BLOOM_FILTER)
+local lookAhead = wanted(2 ^ SLIDING_LOG) or wanted(2 ^ BLOOM_FILTER)
 local tentative, start, replied, journal, noted = false, 0, 0, {}, 0
 
 while at <= #request do
@@ -123,7 +120,6 @@ local function write(expiry, list, size)
     list[size + 1], list[size + 2] = 'EX', expiry
     if redis.pcall('MSETEX', size / 2, unpack(list, 1, size + 2)) == 1 then return end
   end
-  if size > 2 then expiry = tostring(expiry) end
   for i = 1, size, 2 do call('SET', list[i], list[i + 1], 'EX', expiry) end
 end
 

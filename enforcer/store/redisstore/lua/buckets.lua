@@ -1,9 +1,10 @@
 -- A token is worth period units of credit, and each microsecond earns count of them. The whole
 -- tokens missing (used) and the credit toward the next (extra) are kept apart, so neither is rounded.
-if wanted(TOKEN_BUCKET) or wanted(LEAKY_BUCKET) then
+if wanted(2 ^ TOKEN_BUCKET) or wanted(2 ^ LEAKY_BUCKET) then
   local function refill(earned)
     local credit = extra + earned
-    local tokens = floor(credit / period)
+    local tokens = credit / period
+    tokens = tokens - tokens % 1
     if tokens >= used then
       used, extra = 0, 0
     else
@@ -32,7 +33,7 @@ if wanted(TOKEN_BUCKET) or wanted(LEAKY_BUCKET) then
   end
 
   local function add(amount)
-    local DAY, before = 86400e6, used
+    local before = used
     addUsed(amount)
     -- A key lives for at least a period, so that its usage outlasts a cut in the rate.
     local lifetime = period
@@ -43,7 +44,7 @@ if wanted(TOKEN_BUCKET) or wanted(LEAKY_BUCKET) then
       extra = 0
     end
     if used > count then
-      lifetime = min(used * period / max(count, 1), 3660 * DAY)
+      lifetime = min(used * period / max(count, 1), MAX_LIFETIME)
     end
     save(extra, time + lifetime)
   end

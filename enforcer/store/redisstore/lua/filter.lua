@@ -1,5 +1,5 @@
 -- The key is one block of the filter, a bitmap of capacity bits. bits lists the identity's positions in it.
-if wanted(BLOOM_FILTER) then
+if wanted(2 ^ BLOOM_FILTER) then
   -- read leaves this for add: whether the key is not a bitmap.
   local foreign
 

@@ -1,7 +1,6 @@
 -- The key is a list of times, oldest first, one for each unit of cost. While a grant
 -- lasts it holds negated times instead, one for each unit granted.
-if wanted(SLIDING_LOG) then
-  local MAX_ENTRIES = 10000
+if wanted(2 ^ SLIDING_LOG) then
   -- read leaves these for add: how many entries no longer count, and whether the key is not a log.
   local expired, foreign
 
@@ -21,7 +20,7 @@ if wanted(SLIDING_LOG) then
     end
     high = min(high, size) - 1
     while low < high do
-      local middle = floor((low + high) / 2)
+      local middle = math.floor((low + high) / 2)
       if timeAt(middle) <= horizon then low = middle + 1 else high = middle end
     end
     return low

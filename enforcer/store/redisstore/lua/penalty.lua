@@ -5,7 +5,7 @@
 local banKey, after, within, firstBan, maxBan
 local readBan, strike
 
-if wanted(PENALTY) then
+if wanted(2 ^ PENALTY) then
   local function saveBan(latest, length, ends, strikes)
     values[banKey] = pack(LONG, latest, length, ends) .. strikes
     lifetimes[banKey] = max(latest + within, ends + maxBan) - now

@@ -1,14 +1,9 @@
 -- The files of this folder are joined into one script, this one first and batch.lua last.
 -- Package memstore makes the same transitions in Go, and a test holds the two equal.
--- Times and spans are in microseconds. Package store explains the constants and the state.
-
-local TAKE, PEEK, ADJUST, GRANT, UNDO, RESET = 0, 1, 3, 4, 5, 6
-local PENALTY, CLOCK_WINDOW, REQUEST_WINDOW, SLIDING_WINDOW, SLIDING_LOG = 0, 1, 2, 3, 4
-local TOKEN_BUCKET, LEAKY_BUCKET, BLOOM_FILTER = 5, 6, 7
-local MAX_USED, FAR_AHEAD, GRACE = 4e15, 60e6, 1e6
+-- Times and spans are in microseconds. script.go fills in the constants, and package store explains the state.
 
 local call, pack, unpackFrom = redis.call, struct.pack, struct.unpack
-local floor, min, max = math.floor, math.min, math.max
+local min, max = math.min, math.max
 
 -- The charge at hand is kept in locals, since fields of a table would double the script's cost.
 -- key is an index into KEYS. need is the cost, or 1 if that is 0.
@@ -21,11 +16,11 @@ local time, used, extra, shift
 -- A call whose keys span the slots of a cluster may not declare them, so it has them as its first arguments.
 local spansSlots = #ARGV > 2
 local KEYS, request, limits = spansSlots and ARGV or KEYS, ARGV[#ARGV - 1], ARGV[#ARGV]
-local earliest, deadline, stringKeys, kinds, at = unpackFrom('<ddI4B', request)
+local earliest, deadline, stringKeys, kinds, at = unpackFrom('<ddIB', request)
 
 -- Defining a function costs about as much as a decision, so a call defines only those that it needs.
 local function wanted(bit)
-  return kinds % 2 ^ (bit + 1) >= 2 ^ bit
+  return kinds % (2 * bit) >= bit
 end
 
 -- An algorithm has these functions:
@@ -58,8 +53,9 @@ local SHORT, LONG = '<I7I2I5', '<ddd'
 local function load(k)
   local value = values[k]
   if not value then return now, 0, 0, 0 end
-  if #value == 14 or #value >= 24 then
-    local t, u, e = unpackFrom(#value == 14 and SHORT or LONG, value)
+  local form = #value == 14 and SHORT or #value >= 24 and LONG
+  if form then
+    local t, u, e = unpackFrom(form, value)
     if t >= 1 and t < 9e15 and u >= -MAX_USED and u <= MAX_USED and e >= 0 and e < 9e15 then
       if t > now + FAR_AHEAD then return now, u, e, t - now end
       return t, u, e, 0

@@ -1,5 +1,5 @@
 -- The value is a plain integer, so that INCREX can work on the same key.
-if wanted(CLOCK_WINDOW) then
+if wanted(2 ^ CLOCK_WINDOW) then
   local function read()
     time, used, extra, shift = now, values[key] or 0, 0, 0
     if used ~= 0 then
@@ -20,7 +20,7 @@ if wanted(CLOCK_WINDOW) then
 end
 
 -- extra is the window's start. It is stored as the window's age, which is shorter and needs no rebasing.
-if wanted(REQUEST_WINDOW) then
+if wanted(2 ^ REQUEST_WINDOW) then
   local function read()
     time, used, extra, shift = load(key)
     extra = time - extra
@@ -42,7 +42,7 @@ if wanted(REQUEST_WINDOW) then
 end
 
 -- extra is the previous window's count.
-if wanted(SLIDING_WINDOW) then
+if wanted(2 ^ SLIDING_WINDOW) then
   local function read()
     time, used, extra, shift = load(key)
     if now > time then
