@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type fault struct {
 	forgets int
 	// unanswered lets calls fail.
 	unanswered bool
+	// turnsAway lets the listener refuse calls that it has no room for.
+	turnsAway bool
 	// only, if set, picks the calls that the fault may touch.
 	only func(call) bool
 
@@ -47,6 +50,7 @@ func (h *history) excuses(c call, start, end time.Time) (sum fault) {
 	for _, f := range h.faults {
 		if f.start.Before(end) && start.Before(f.end) && (f.only == nil || f.only(c)) {
 			sum.failModes, sum.outage = sum.failModes || f.failModes, sum.outage || f.outage
+			sum.turnsAway = sum.turnsAway || f.turnsAway
 			sum.unanswered, sum.forgets = sum.unanswered || f.unanswered, sum.forgets+f.forgets
 		}
 	}
@@ -88,6 +92,7 @@ func (h *history) judgeAnswer(c call) (problem string) {
 	may := h.excuses(c, c.start, c.end)
 	switch {
 	case c.err != nil && may.unanswered,
+		errors.Is(c.err, errTurnedAway) && may.turnsAway,
 		c.Reason == enforcer.WithinLimits,
 		c.Reason == enforcer.OverLimit,
 		c.Reason == enforcer.FailedOpen && c.policy.mode == v1alpha1.FailOpen && may.outage,

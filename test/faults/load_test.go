@@ -3,8 +3,10 @@ package faults_test
 import (
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -42,6 +44,9 @@ type answer struct {
 	Limits []struct{ Limit, Remaining, ResetMs int64 }
 }
 
+// errTurnedAway is a refusal by the listener's own limits, on connections and on the time to read a call.
+var errTurnedAway = errors.New("turned away")
+
 func (f *fleet) post(enforcer int, body string) (a answer, err error) {
 	response, err := f.client.Post("http://"+f.enforcers[enforcer].HTTPAddr+"/v1/check", "application/json", strings.NewReader(body))
 	if err != nil {
@@ -52,7 +57,11 @@ func (f *fleet) post(enforcer int, body string) (a answer, err error) {
 	if err != nil {
 		return a, err
 	}
-	return a, json.Unmarshal(text, &a)
+	err = json.Unmarshal(text, &a)
+	if response.StatusCode == http.StatusRequestTimeout || response.StatusCode == http.StatusServiceUnavailable && err != nil {
+		return answer{}, fmt.Errorf("%w with %s", errTurnedAway, response.Status)
+	}
+	return a, err
 }
 
 func (f *fleet) ask(enforcer int, of counter, dryRun bool) call {

@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"strings"
@@ -34,8 +35,9 @@ type flood struct {
 	*fleet
 	identities atomic.Int64
 
-	mu      sync.Mutex
-	reasons map[enforcer.Reason]int
+	mu         sync.Mutex
+	reasons    map[enforcer.Reason]int
+	turnedAway int
 }
 
 func (f *fleet) newFlood() *flood { return &flood{fleet: f, reasons: map[enforcer.Reason]int{}} }
@@ -49,7 +51,9 @@ func (f *flood) send(to int) {
 	a, err := f.post(to, `{"route":"flood","attributes":{"user":[`+strings.Join(values, ",")+`]}}`)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.reasons[a.Reason]++; a.Reason == "" && f.reasons[""] == 1 {
+	if errors.Is(err, errTurnedAway) {
+		f.turnedAway++
+	} else if f.reasons[a.Reason]++; a.Reason == "" && f.reasons[""] == 1 {
 		f.t.Logf("the first request without an answer: %v", err)
 	}
 }
@@ -121,7 +125,7 @@ func TestFloodOfIdentities(t *testing.T) {
 	if admitted > limit*(1+fleetSize) {
 		t.Errorf("one identity was admitted %d times", admitted)
 	}
-	if flood.reasons[enforcer.FailedOpen]+flood.reasons[""] > 0 {
+	if flood.reasons[enforcer.FailedOpen]+flood.reasons[""]+flood.turnedAway > 0 {
 		t.Error("requests were waved through, or got no answer")
 	}
 	// At the small size, the process is still finding its stride.
@@ -177,7 +181,10 @@ func TestTwiceSaturation(t *testing.T) {
 	f := startFleet(t, timeout, "--redis", r.URL, "--policies", floodManifest(t, 4))
 	stopWatching, start := watchRedis(t, r, timeout/2), time.Now()
 	h, flood := f.startLoad(), f.newFlood()
-	h.during(strain, func() {
+	may := strain
+	// Calls pile up, and at full size they outnumber the connections that an enforcer takes.
+	may.turnsAway = true
+	h.during(may, func() {
 		defer throttle(h.enforcers[0], timeout*5/4)()
 		began := time.Now()
 		flood.saturate(256, 1, func() bool { return time.Since(began) > *overload })
@@ -192,7 +199,7 @@ func TestTwiceSaturation(t *testing.T) {
 	h.faults = append(h.faults, stalls...)
 	h.judge()
 
-	t.Logf("the flood's answers were %v; Redis was slow %d times", flood.reasons, len(stalls))
+	t.Logf("the flood's answers were %v, and %d turned away; Redis was slow %d times", flood.reasons, flood.turnedAway, len(stalls))
 	h.awaitMetric("weir_store_errors_total", "overloaded")
 	if flood.reasons[""] > 0 || flood.reasons[enforcer.FailedOpen] > 0 && len(stalls) == 0 {
 		t.Error("requests were waved through, or got no answer")
