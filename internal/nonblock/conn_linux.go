@@ -45,8 +45,10 @@ func (c *conn) Read(p []byte) (int, error) {
 func (c *conn) Write(p []byte) (written int, err error) {
 	c.writes.Lock()
 	defer c.writes.Unlock()
-	for n := 0; written < len(p) && err == nil; written += n {
+	for written < len(p) && err == nil {
+		var n int
 		n, err = c.transfer(c.writes, p[written:])
+		written += n
 	}
 	return written, err
 }

@@ -3,7 +3,6 @@ package redisstore
 import (
 	"cmp"
 	"errors"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -76,8 +75,3 @@ func (s *sender) settleIncrement(inc increment, command *redis.IntSliceCmd) {
 }
 
 var errCrowded = errors.New("the counter has no room for the whole batch")
-
-func isUnknownCommand(err error) bool {
-	return redis.HasErrorPrefix(err, "unknown command") ||
-		redis.IsPermissionError(err) && strings.Contains(err.Error(), "'increx'")
-}

@@ -12,35 +12,40 @@ const beatsPerTimeout = 10
 // throttled, suspended or swamped sees its waits time out while the replies lie
 // unread. That is overload, and must not be taken for an outage.
 //
-// The pulse lapses whenever a span as long as the timeout holds under half its beats.
+// The pulse lapses whenever a span as long as the timeout holds under half its beats. Its times are uptimes.
 type pulse struct {
-	started  time.Time
 	interval time.Duration
-	// due is when the pulse lapses if it does not beat, as a time since started.
+	// recent has the last beats, the oldest first.
+	recent [beatsPerTimeout / 2]time.Duration
+	// due is when the pulse lapses if it does not beat.
 	due    atomic.Int64
 	lapses atomic.Uint64
 }
 
 func (p *pulse) start(timeout time.Duration) {
-	p.started, p.interval = time.Now(), max(timeout/beatsPerTimeout, time.Millisecond)
-	p.due.Store(int64(beatsPerTimeout * p.interval))
+	p.interval = max(timeout/beatsPerTimeout, time.Millisecond)
+	p.beat(0)
+}
+
+func (p *pulse) beat(now time.Duration) {
+	if now > time.Duration(p.due.Load()) {
+		p.lapses.Add(1)
+	}
+	p.recent[copy(p.recent[:], p.recent[1:])] = now
+	p.due.Store(int64(p.recent[0] + beatsPerTimeout*p.interval))
+}
+
+// held reports whether the pulse has not lapsed since it had this many lapses.
+func (p *pulse) held(lapses uint64, now time.Duration) bool {
+	return now <= time.Duration(p.due.Load()) && p.lapses.Load() == lapses
 }
 
 func (s *Store) keepPulse() {
-	p := &s.pulse
-	var recent [beatsPerTimeout / 2]time.Duration
-	for i := 0; s.sleep(p.interval); i++ {
+	for s.sleep(s.pulse.interval) {
 		// A timer's goroutine jumps the scheduler's queue. A reader of a socket does not.
 		runtime.Gosched()
-		if p.overdue() {
-			p.lapses.Add(1)
-		}
-		recent[i%len(recent)] = time.Since(p.started)
-		p.due.Store(int64(recent[(i+1)%len(recent)] + beatsPerTimeout*p.interval))
+		s.pulse.beat(s.uptime())
 	}
 }
 
-func (p *pulse) overdue() bool { return time.Since(p.started) > time.Duration(p.due.Load()) }
-
-// steadySince reports whether the pulse has held since it had this many lapses.
-func (p *pulse) steadySince(lapses uint64) bool { return !p.overdue() && p.lapses.Load() == lapses }
+func (s *Store) listenedSince(lapses uint64) bool { return s.pulse.held(lapses, s.uptime()) }

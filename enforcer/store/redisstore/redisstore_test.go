@@ -1,6 +1,7 @@
 package redisstore_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -201,4 +202,23 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 			t.Errorf("got %v, want an error with %q and no password", err, want)
 		}
 	}
+}
+
+// Silence for less than the store's timeout is no proof of an outage.
+func TestEachCallEndsAtItsOwnDeadline(t *testing.T) {
+	r := testenv.StartRedis(t)
+	s := open(t, redisstore.Options{URL: r.URL})
+	testenv.Must(t, r.Client.ClientPause(t.Context(), testenv.Patience).Err())
+	var wg sync.WaitGroup
+	for _, patience := range []time.Duration{300 * time.Millisecond, 5 * time.Millisecond, 80 * time.Millisecond} {
+		txns := []store.Txn{{Now: storetest.Epoch, Charges: []store.Charge{storetest.NewCounter(t, s, store.TokenBucket, 1, storetest.Hour).Charge(0, 1)}}}
+		wg.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			if s.Apply(ctx, txns); !errors.Is(txns[0].Err, store.ErrOverloaded) {
+				t.Errorf("with %v: got %v, want ErrOverloaded", patience, txns[0].Err)
+			}
+		})
+	}
+	wg.Wait()
 }

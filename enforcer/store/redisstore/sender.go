@@ -3,8 +3,6 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -148,7 +146,7 @@ func (s *sender) exchange(sent store.Micros) {
 	_, _ = pipeline.Exec(ctx)
 	l.store.stats.batches.Add(1)
 
-	if !l.store.pulse.steadySince(lapses) && slices.ContainsFunc(s.commands, func(c redis.Cmder) bool { return timedOut(ctx, c.Err()) }) {
+	if !l.store.listenedSince(lapses) && slices.ContainsFunc(s.commands, func(c redis.Cmder) bool { return timedOut(ctx, c.Err()) }) {
 		l.record(done, errStalled)
 		s.failAll(errStalled)
 		return
@@ -173,27 +171,6 @@ func (s *sender) nodeFault(err error) error {
 		return nil
 	}
 	return err
-}
-
-// unfit begins the errors of a node that can run no charge at all.
-var unfit = []string{"LOADING ", "BUSY ", "MISCONF ", "NOREPLICAS ", "MASTERDOWN ", "CLUSTERDOWN The cluster is down"}
-
-// answered reports whether a command's outcome shows a node that is fit to serve.
-// An error that one key can cause does, so that no key can open the breaker.
-func answered(err error) bool {
-	return err == nil || isReply(err) && !redis.IsAuthError(err) && !redis.IsMaxClientsError(err) &&
-		!slices.ContainsFunc(unfit, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
-}
-
-func isReply(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
-}
-
-// timedOut reports whether a command failed for silence. go-redis may repeat an earlier dial's timeout at once.
-func timedOut(ctx context.Context, err error) bool {
-	netErr, ok := errors.AsType[net.Error](err)
-	return ok && netErr.Timeout() || err != nil && !isReply(err) && ctx.Err() != nil
 }
 
 func (s *sender) failAll(err error) {
@@ -290,8 +267,4 @@ func (s *sender) retryLater(jobs []*job) {
 			}
 		}
 	})
-}
-
-func unavailable(cause error) error {
-	return fmt.Errorf("%w: %w", store.ErrUnavailable, cause)
 }

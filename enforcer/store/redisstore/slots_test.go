@@ -1,11 +1,9 @@
 package redisstore_test
 
 import (
-	"slices"
+	"regexp"
 	"testing"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/weir-dev/weir/enforcer/store"
 	"github.com/weir-dev/weir/enforcer/store/redisstore"
@@ -92,8 +90,8 @@ func TestSlotsStayExactAsTheyMoveAtomically(t *testing.T) {
 			} else {
 				testenv.Must(t, to.Do(ctx, "cluster", "migration", "import", 0, 2699).Err())
 			}
-			moved := func(s redis.ClusterSlot) bool { return s.Start == 0 && s.Nodes[0].ID == toID }
-			for deadline := time.Now().Add(testenv.Patience); !slices.ContainsFunc(from.ClusterSlots(ctx).Val(), moved); c.charge() {
+			moved := regexp.MustCompile(`(?m)^` + toID + ` .* 0-2699`)
+			for deadline := time.Now().Add(testenv.Patience); !moved.MatchString(from.ClusterNodes(ctx).Val()); c.charge() {
 				if time.Now().After(deadline) {
 					t.Fatal("the slots have not moved")
 				}
