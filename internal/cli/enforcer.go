@@ -38,11 +38,8 @@ func newEnforcerCommand() *cobra.Command {
 
   # Stand in front of one app
   weir enforcer --policies policies.yaml --upstream http://127.0.0.1:3000`,
-		Args: cobra.NoArgs,
+		Args: cobra.MatchAll(cobra.NoArgs, readEnvironment, func(cmd *cobra.Command, _ []string) error { return f.validate(cmd.Flags()) }),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.validate(cmd.Flags()); err != nil {
-				return err
-			}
 			logger, err := f.log.logger(cmd.ErrOrStderr())
 			if err != nil {
 				return err

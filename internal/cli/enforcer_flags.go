@@ -125,9 +125,12 @@ func (f *enforcerFlags) validate(flags *pflag.FlagSet) error {
 	if !flags.Changed("drain-delay") && os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		f.drainDelay = podDrainDelay
 	}
-	switch {
-	case len(f.policies) == 0 && f.redis.URL == "":
+	switch r := f.redis; {
+	case len(f.policies) == 0 && r.URL == "":
 		return errors.New("give --policies to read files, or --redis to serve a cluster's policies")
+	// A URL that a script left empty must not have each replica count alone.
+	case r.URL == "" && (r.Mode != redisstore.Standalone || r.UsernameFile+r.PasswordFile+r.SentinelPasswordFile+r.CAFile+r.CertFile+r.KeyFile != ""):
+		return errors.New("--redis-mode and the --redis-*-file flags need --redis; without it, counters are in memory")
 	case f.upstream != "" && f.proxyAddr == "":
 		return errors.New("--upstream needs a --proxy-addr")
 	case (f.tls.Cert == "") != (f.tls.Key == ""):

@@ -209,11 +209,12 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"go together":              {good, "--tls-cert-file=tls.crt"},
 		"needs --tls-cert-file":    {good, "--tls-client-ca-file=ca.crt"},
 		"want http://HOST":         {good, "--upstream=localhost:3000"},
+		"need --redis":             {good, "--redis=", "--redis-mode=cluster"},
 		"at least 1Mi":             {good, "--memory-store-size=64"},
 		"want text or json":        {good, "--log-format=xml"},
 		"--http-addr: listen":      {good, "--http-addr=" + taken},
 	} {
-		cmd := exec.CommandContext(t.Context(), testenv.Weir(t), append([]string{"enforcer", "--http-addr=", "--grpc-addr=", "--metrics-addr=", "--admin-addr=", "--admin-addr="}, args...)...)
+		cmd := exec.CommandContext(t.Context(), testenv.Weir(t), append([]string{"enforcer", "--http-addr=", "--grpc-addr=", "--metrics-addr=", "--admin-addr="}, args...)...)
 		cmd.Env = []string{"KUBECONFIG=" + testenv.WriteFile(t, "kubeconfig", "")}
 		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.Success() || !strings.Contains(string(output), cause) {
 			t.Errorf("%v: exit code %d, %s\nwant %q", args, cmd.ProcessState.ExitCode(), output, cause)
