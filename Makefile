@@ -31,7 +31,7 @@ run: build ## Run an enforcer on the sample policies, counting in memory (needs 
 	bin/weir enforcer --policies config/samples
 
 .PHONY: demo
-demo: servers ## Run an API server, Redis, the controller and two enforcers to play with
+demo: servers build ## Run an API server, Redis, the controller and two enforcers to play with
 	go build -o bin/demo ./hack/demo
 	bin/demo
 

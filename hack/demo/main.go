@@ -51,11 +51,12 @@ func main() {
 		fmt.Printf(`
 It stays up until Ctrl-C. In another terminal:
 
-  export KUBECONFIG='%s' PATH="%s:$PATH"
+  export KUBECONFIG='%s' PATH="%s:%s:$PATH"
   curl -i %s/v1/check -d '%s'
+  kubectl weir usage posting 203.0.113.5 --admin-addr %s
   kubectl edit wrl posting
   kubectl -n weir-system get configmaps,leases
-`, cluster.API.Kubeconfig, testenv.Path("bin", "servers"), enforcers[0].HTTPAddr, check)
+`, cluster.API.Kubeconfig, testenv.Path("bin"), testenv.Path("bin", "servers"), enforcers[0].HTTPAddr, check, enforcers[0].AdminAddr)
 		<-interrupted.Done()
 	})
 }
