@@ -10,6 +10,8 @@ import (
 const (
 	// shardCount keeps each sweep, which holds the lock, short.
 	shardCount = 256
+	// sweepSlack spares a small shard, where a sweep has little to free.
+	sweepSlack = 16
 	// entryBytes is the cost of an entry and its place in a map, as measured by a test.
 	entryBytes = 128
 	// overflowTag is how much of a tag an overflow counter keeps: 4,096 for each limit.
@@ -40,9 +42,9 @@ type table struct {
 
 type shard struct {
 	entries map[digest]entry
-	// A shard is swept when it has doubled, or each second while the table is full.
-	sweepSize int
-	sweptAt   store.Micros
+	// A shard is swept when what the last sweep kept has doubled, or each second while the table is full.
+	kept    int
+	sweptAt store.Micros
 }
 
 func newTable(maxBytes int64) table {
@@ -77,7 +79,7 @@ func (t *table) find(key string, now store.Micros) slot {
 	if own.exists {
 		return own
 	}
-	if len(own.shard.entries) >= own.shard.sweepSize || t.crowded() && now >= own.shard.sweptAt+store.Second {
+	if len(own.shard.entries) >= 2*own.shard.kept+sweepSlack || t.crowded() && now >= own.shard.sweptAt+store.Second {
 		t.sweep(own.shard, now)
 		own.homeless = t.Bytes >= t.maxBytes
 	}
@@ -110,7 +112,7 @@ func (t *table) sweep(s *shard, now store.Micros) {
 		// A map never shrinks.
 		s.entries = nil
 	}
-	s.sweepSize, s.sweptAt = 2*len(s.entries)+16, now
+	s.kept, s.sweptAt = len(s.entries), now
 }
 
 func (t *table) drop(s *shard, key digest, e *entry) {

@@ -28,6 +28,7 @@ func agreesWithMemory(t *rapid.T, s store.Store, algorithm store.Algorithm) {
 	if algorithm != store.BloomFilter && rapid.Bool().Draw(t, "penalty") {
 		first.Penalty = &store.Penalty{After: rapid.Int64Range(1, 3).Draw(t, "after"), Within: 30 * Minute, Ban: 10 * Minute, MaxBan: 35 * Minute}
 	}
+	// The model holds too few keys to sweep any. So, like Redis, it still has them when the clock steps back.
 	model := *first
 	model.store = memstore.New(0)
 
