@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/weir-dev/weir/internal/testenv"
@@ -74,12 +73,7 @@ func Start(t testenv.T, args ...string) *APIServer {
 		Ready: func() error { return client.RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error() },
 	})
 
-	silenceEnvtest()
-	_, err = envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{
-		Paths:   []string{testenv.Path("config", "crd", "bases")},
-		MaxTime: testenv.Patience,
-	})
-	testenv.Must(t, err)
+	s.InstallCRDs(t, testenv.Path("config", "crd", "bases"))
 	return s
 }
 
