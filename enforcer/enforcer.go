@@ -78,6 +78,10 @@ type (
 	Request = plan.Request
 	// Field is a header or an attribute.
 	Field = plan.Field
+	// GatewayRef names the Gateway that a request came through.
+	GatewayRef = plan.GatewayRef
+	// RouteRef names the HTTPRoute or GRPCRoute that a gateway chose, and its rule.
+	RouteRef = plan.RouteRef
 	// TokenVerifier reads the claims of bearer tokens. jwks.New returns one.
 	TokenVerifier = plan.TokenVerifier
 	// Store keeps counters. redisstore.Open returns one.
@@ -87,6 +91,9 @@ type (
 	// Event is one decision: what was planned, what was charged, and what the answer was.
 	Event = observe.Event
 )
+
+// ParseGateway reads NAMESPACE/NAME, which /LISTENER or :PORT may follow. An empty text names no Gateway.
+func ParseGateway(text string) (GatewayRef, error) { return plan.ParseGateway(text) }
 
 // MaxValues bounds the distinct identities that one request may have under one limit, and its bearer tokens.
 const MaxValues = plan.MaxValues

@@ -37,6 +37,8 @@ type ClusterRateLimitPolicyList struct {
 }
 
 // ClusterRateLimitPolicySpec is a RateLimitPolicySpec and the namespaces that it applies to.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.targetRefs)",message="a target is in its policy's own namespace: put a RateLimitPolicy beside the Gateway or the route, or remove targetRefs",fieldPath=".targetRefs",reason=FieldValueForbidden
 type ClusterRateLimitPolicySpec struct {
 	RateLimitPolicySpec `json:",inline"`
 

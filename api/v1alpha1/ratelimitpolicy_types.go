@@ -9,6 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:shortName=wrl,categories=weir
+// +kubebuilder:metadata:labels="gateway.networking.k8s.io/policy=Direct"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Mode",type=string,JSONPath=`.spec.mode`
@@ -44,6 +45,16 @@ type RateLimitPolicyList struct {
 // +kubebuilder:validation:XValidation:rule="self.limits.all(l, l.algorithm != 'BloomFilter' || (has(l.identity) ? l.identity.exists(i, !has(i.shared)) : has(self.identity) && self.identity.exists(i, !has(i.shared))))",message="a BloomFilter admits each identity once: add an identity other than shared to the limit or the policy",fieldPath=".limits"
 // +kubebuilder:validation:XValidation:rule="has(self.routes) || self.limits.all(l, !has(l.perRoute) || !l.perRoute)",message="a limit with perRoute needs routes: add spec.routes, or remove perRoute",fieldPath=".limits"
 type RateLimitPolicySpec struct {
+	// The policy applies only to the requests that a gateway sends to one of
+	// these HTTPRoutes, GRPCRoutes or Gateways, which share its counters. routes
+	// and exempt narrow that further. A cluster policy cannot have targets.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.kind == b.kind && a.name == b.name && (!has(a.sectionName) || !has(b.sectionName) || a.sectionName == b.sectionName)))",message="one target repeats or covers another: name an object once, or give each mention of it a different sectionName"
+	// +listType=atomic
+	// +optional
+	TargetRefs []TargetRef `json:"targetRefs,omitempty"`
+
 	// The policy applies to a request if any of these routes matches it. The
 	// first that does gives the cost and the path parameters.
 	// Omitted: every request of the namespace.

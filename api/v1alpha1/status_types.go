@@ -16,6 +16,12 @@ type PolicyStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// How a policy with targetRefs stands on each Gateway that its targets lead to.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=atomic
+	// +optional
+	Ancestors []AncestorStatus `json:"ancestors,omitempty"`
 }
 
 // The types of a policy's conditions.
@@ -51,4 +57,8 @@ const (
 	ReasonInvalid ConditionReason = "Invalid"
 	// ReasonTooLarge means that the policy does not fit beside the others of its namespace.
 	ReasonTooLarge ConditionReason = "TooLarge"
+	// ReasonTargetNotFound means that a target, or its section, does not exist.
+	ReasonTargetNotFound ConditionReason = "TargetNotFound"
+	// ReasonGatewayNotConnected means that no Gateway with the label weir.dev/enforce sends requests to a target.
+	ReasonGatewayNotConnected ConditionReason = "GatewayNotConnected"
 )

@@ -19,6 +19,10 @@ type Request struct {
 	// Tenant means that the caller has proved that it belongs to Namespace, and is trusted with no other.
 	// Nothing else then chooses the namespace, and the caller cannot skip or refund a cluster policy.
 	Tenant bool
+	// Gateway is the Gateway API Gateway that the request came through, as far as the caller's configuration says.
+	Gateway GatewayRef
+	// GatewayRoute is the route that the gateway chose. It is believed, so no client or tenant may be able to forge it.
+	GatewayRoute RouteRef
 	// Route is matched against a policy's routeName.
 	Route  string
 	Method string

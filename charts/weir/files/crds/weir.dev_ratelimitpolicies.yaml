@@ -4,6 +4,8 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    gateway.networking.k8s.io/policy: Direct
   name: ratelimitpolicies.weir.dev
 spec:
   group: weir.dev
@@ -1978,6 +1980,66 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              targetRefs:
+                description: |-
+                  The policy applies only to the requests that a gateway sends to one of
+                  these HTTPRoutes, GRPCRoutes or Gateways, which share its counters. routes
+                  and exempt narrow that further. A cluster policy cannot have targets.
+                items:
+                  description: TargetRef names a Gateway API object in the policy's
+                    own namespace, or a section of one.
+                  properties:
+                    group:
+                      description: Always gateway.networking.k8s.io.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'only Gateway API''s objects can be targets: write
+                          gateway.networking.k8s.io'
+                        rule: self == 'gateway.networking.k8s.io'
+                    kind:
+                      description: HTTPRoute, GRPCRoute or Gateway.
+                      enum:
+                      - HTTPRoute
+                      - GRPCRoute
+                      - Gateway
+                      type: string
+                    name:
+                      description: The object's name. It must be in the policy's own
+                        namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be the name alone, such as shop: a policy can
+                          target only objects of its own namespace'
+                        rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                    sectionName:
+                      description: |-
+                        The name of one of the route's rules, or of one of the Gateway's
+                        listeners. Omitted: all of them.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of a rule or a listener, such as
+                          checkout
+                        rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
+                  required:
+                  - group
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: 'one target repeats or covers another: name an object once,
+                    or give each mention of it a different sectionName'
+                  rule: self.all(a, self.exists_one(b, a.kind == b.kind && a.name
+                    == b.name && (!has(a.sectionName) || !has(b.sectionName) || a.sectionName
+                    == b.sectionName)))
               whenNoIdentity:
                 description: |-
                   What happens to a request that has none of the identities. Share
@@ -2022,6 +2084,125 @@ spec:
               observedGeneration: -1
             description: Whether the enforcers apply this version of the policy.
             properties:
+              ancestors:
+                description: How a policy with targetRefs stands on each Gateway that
+                  its targets lead to.
+                items:
+                  description: AncestorStatus is how a policy stands on one Gateway,
+                    in the form that all of Gateway API's policies share.
+                  properties:
+                    ancestorRef:
+                      description: The Gateway, or the target itself if it leads to
+                        none.
+                      properties:
+                        group:
+                          description: The object's API group.
+                          maxLength: 253
+                          type: string
+                        kind:
+                          description: The object's kind.
+                          maxLength: 63
+                          type: string
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The object's namespace.
+                          maxLength: 63
+                          type: string
+                        port:
+                          description: A port of the Gateway.
+                          format: int32
+                          maximum: 65535
+                          minimum: 1
+                          type: integer
+                        sectionName:
+                          description: A listener or a rule of the object.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    conditions:
+                      description: Accepted is True when the policy is valid and its
+                        target is there.
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            default: ""
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    controllerName:
+                      description: The controller that wrote this entry. Weir's is
+                        weir.dev/controller.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - ancestorRef
+                  - conditions
+                  - controllerName
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: |-
                   Ready is True when every live enforcer that serves the policy applies
