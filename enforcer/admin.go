@@ -38,7 +38,7 @@ var ErrStore = errors.New("the counters are out of reach")
 // Usage reads a target's counters and bans. Like Reset and Grant, it is logged,
 // and it asks only the store: no fail mode or remembered denial stands in for that.
 func (e *Enforcer) Usage(ctx context.Context, target Target) (*Standing, error) {
-	p, err := e.planFor(&target)
+	p, err := e.planFor(ctx, &target)
 	if err != nil {
 		return nil, err
 	}
@@ -78,10 +78,15 @@ func (e *Enforcer) Policies(namespace string) ([]string, error) {
 	return rules.PolicyNames(), nil
 }
 
-func (e *Enforcer) planFor(target *Target) (*plan.Plan, error) {
+func (e *Enforcer) planFor(ctx context.Context, target *Target) (*plan.Plan, error) {
 	rules, err := e.served(target.Namespace)
 	if err != nil {
 		return nil, err
+	}
+	if hash, ok := target.Hash(); ok {
+		if err := e.attribute(ctx, rules, target, hash); err != nil {
+			return nil, err
+		}
 	}
 	return plan.ForTarget(rules, target, e.now())
 }
@@ -97,7 +102,7 @@ type change struct {
 func (c *change) isGrant() bool { return c.amount > 0 }
 
 func (e *Enforcer) change(ctx context.Context, target *Target, c change) (*Standing, error) {
-	p, err := e.planFor(target)
+	p, err := e.planFor(ctx, target)
 	if err != nil {
 		return nil, err
 	}

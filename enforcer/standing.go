@@ -16,6 +16,7 @@ type Standing struct {
 	Namespace string `json:"namespace"`
 	Policy    string `json:"policy"`
 	// Source is the identity that the target was taken for, such as "clientIP", or is "shared" or "anonymous".
+	// For a hash that may be of several, it is those joined by " or ".
 	Source   string    `json:"source"`
 	Counters []Counter `json:"counters"`
 	// Notes are sentences about what the figures do not show.
@@ -46,6 +47,9 @@ type Counter struct {
 func newStanding(p *plan.Plan, target *Target, checks []meter.Check) *Standing {
 	policy, first := p.Matches[0].Policy, checks[0].Planned
 	s := &Standing{Namespace: p.Rules.Namespace, Policy: policy.Name, Source: first.Limit.Source(first.Identity)}
+	if sources := target.Sources(); len(sources) > 1 {
+		s.Source = strings.Join(sources, " or ")
+	}
 	for i := range checks {
 		s.Counters = append(s.Counters, newCounter(&checks[i], p.Now))
 		if c := checks[i].Planned; s.Source == string(ruleset.ClientIP) && c.Value != target.Identity && strings.Contains(c.Value, "/") {

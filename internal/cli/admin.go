@@ -22,8 +22,9 @@ const targetHelp = `
 
 POLICY is a policy's name, or cluster/NAME. IDENTITY is the value that it counts
 by: an address, or the value of a header, claim, body field or other source. Join
-the parts of a composite with commas. - reads it from standard input. Leave it
-out for a policy that has only shared counters.
+the parts of a composite with commas. - reads it from standard input. Its hash
+will do too, as the log and weir top print it: hash:.... Leave it out for a
+policy that has only shared counters.
 
 The command port-forwards to a ready enforcer, or else calls --admin-addr.
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/weir-dev/weir/enforcer/internal/meter"
 	"github.com/weir-dev/weir/enforcer/internal/plan"
-	"github.com/weir-dev/weir/internal/keyspace"
 )
 
 // Log writes at a bounded rate. Each kind of event has its own budget, so that a flood of denials
@@ -139,8 +138,9 @@ func (l namespaceLog) admit(ctx context.Context, kind lineKind, p *plan.Plan, li
 
 // Counter writes a line about one of a plan's counters. No budget applies.
 func (l *Log) Counter(ctx context.Context, level slog.Level, message string, p *plan.Plan, c *plan.Counter, more ...slog.Attr) {
-	identity := slog.String("identityHash", keyspace.Tag(c.Key))
-	if l.rawIdentities {
+	identity := slog.String("identityHash", c.Hash.String())
+	// A command that names an identity by its hash gives no value.
+	if l.rawIdentities && c.Value != "" {
 		identity = slog.String("identity", c.Value[:min(len(c.Value), 256)])
 	}
 	l.write(ctx, level, message, p, c.Limit, append([]slog.Attr{identity}, more...)...)

@@ -16,6 +16,8 @@ type Subject struct {
 	Value string
 	// Route and Allowance are positions in the policy's Routes and the limit's Allowances.
 	Route, Allowance int
+	// Hash is that of the Value. Where there is no Value, it may be given in its place.
+	Hash keyspace.Hash
 }
 
 // Counter is one count that a request must fit.
@@ -61,9 +63,13 @@ func (p *Plan) deriveKeys() {
 func (p *Plan) deriveKey(c *Counter) {
 	l, s := c.Limit, &c.Subject
 	id, allowance, keys := l.anonymous, &l.Allowances[s.Allowance], l.Policy.keys
-	if s.Identity >= 0 {
+	given := s.Value == "" && s.Hash != keyspace.Hash{}
+	if given {
+		id = s.Hash.Identity()
+	} else if s.Identity >= 0 {
 		id = p.hashes.of(&l.salts[s.Identity], s.Value)
 	}
+	s.Hash = id.Short()
 	var start chrono.Micros
 	start, c.End = c.Window(p.Now)
 
@@ -71,7 +77,7 @@ func (p *Plan) deriveKey(c *Counter) {
 		var block int64
 		block, c.Bits = allowance.Filter.Locate(id[:], start)
 		id = l.blocks.Hash(strconv.FormatInt(block, 10))
-	} else if l.Penalty != nil && s.Value != "" {
+	} else if l.Penalty != nil && (s.Value != "" || given) {
 		// A shared counter never bans, since one client could then lock out all the others.
 		c.BanKey = keys.Key(&id, l.banName, "", 0)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/internal/chrono"
+	"github.com/weir-dev/weir/internal/keyspace"
 	"github.com/weir-dev/weir/internal/ruleset"
 )
 
@@ -22,6 +24,7 @@ type Target struct {
 
 	// Identity is a source's value, such as an address or a claim. A composite's
 	// parts are joined by commas, with a backslash before a comma or backslash in one.
+	// It may also be the value's hash, as the log prints it.
 	Identity string `json:"identity,omitempty"`
 	// Source says which of the policy's identities that is: a kind, a name, or
 	// KIND:NAME, joined by "+" for a composite. Without it an address is a
@@ -35,6 +38,9 @@ type Target struct {
 	Limit    string `json:"limit,omitempty"`
 	Override *int   `json:"override,omitempty"`
 	Route    *int   `json:"route,omitempty"`
+
+	// sources are those that a hash may be of, once that is known.
+	sources []string
 }
 
 // OwnRate is the Override that stands for a limit's own rate.
@@ -141,6 +147,11 @@ func (t *Target) read(p *Policy) ([]reading, error) {
 	if t.Shared && t.Anonymous || named && (t.Shared || t.Anonymous) {
 		return nil, TargetErrorf("give only one of an identity, %s and %s", SharedField, AnonymousField)
 	}
+	_, err := keyspace.ParseHash(t.Identity)
+	if err != nil && !errors.Is(err, keyspace.ErrNotHash) {
+		return nil, TargetErrorf("%v", err)
+	}
+	byHash := err == nil
 	var readings []reading
 	var limits, sources []string
 	for i := range p.Limits {
@@ -154,7 +165,7 @@ func (t *Target) read(p *Policy) ([]reading, error) {
 			}
 		}
 	}
-	if slices.ContainsFunc(readings, reading.isAddress) {
+	if !byHash && slices.ContainsFunc(readings, reading.isAddress) {
 		readings = slices.DeleteFunc(readings, func(r reading) bool { return !r.isAddress() })
 	}
 	var fitting []string
@@ -172,9 +183,11 @@ func (t *Target) read(p *Policy) ([]reading, error) {
 	// An identity that a script left out by mistake must not become everyone's counter.
 	case t.Identity == "" && !t.Shared && !t.Anonymous && (t.Source != "" || !slices.Equal(sources, []string{SourceShared})):
 		return nil, TargetErrorf("give an identity, %s or %s: %s counts by %s", SharedField, AnonymousField, counter, Listed(sources))
+	case len(fitting) == 0 && byHash:
+		return nil, TargetErrorf("%s has no counter under that hash: it counts by %s, and a Bloom filter can be read only by value", counter, Listed(sources))
 	case len(fitting) == 0:
 		return nil, TargetErrorf("%s has no such counter: it counts by %s", counter, Listed(sources))
-	case len(fitting) > 1:
+	case len(fitting) > 1 && !byHash:
 		return nil, TargetErrorf("the identity is ambiguous: choose with %s from %s", SourceField, Listed(fitting))
 	}
 	// A request takes the first of a limit's identities that it has.
@@ -209,6 +222,10 @@ func (t *Target) fits(r *reading) bool {
 	}
 	if t.Source != "" && !goesBy(identity, t.Source) {
 		return false
+	}
+	if hash, ok := t.Hash(); ok {
+		r.Hash = hash
+		return t.fitsHash(r)
 	}
 	if len(identity) == 1 {
 		r.Value = normalValue(&identity[0], t.Identity)

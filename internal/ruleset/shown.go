@@ -1,0 +1,12 @@
+package ruleset
+
+// Shown reports whether the tools may show the identity's values. A header, cookie, query or body field may be a secret.
+func (id Identity) Shown() bool {
+	for i := range id {
+		switch id[i].Kind {
+		case Header, Cookie, Query, BodyField:
+			return false
+		}
+	}
+	return true
+}
