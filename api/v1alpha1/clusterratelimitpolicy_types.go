@@ -3,8 +3,8 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // ClusterRateLimitPolicy limits the requests of many namespaces, beside their
-// own policies, which cannot loosen it. With no routes and no identity it is a
-// quota for each namespace.
+// own policies, which cannot loosen it unless it is replaceable. With no routes
+// and no identity it is a quota for each namespace.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -39,6 +39,7 @@ type ClusterRateLimitPolicyList struct {
 // ClusterRateLimitPolicySpec is a RateLimitPolicySpec and the namespaces that it applies to.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.targetRefs)",message="a target is in its policy's own namespace: put a RateLimitPolicy beside the Gateway or the route, or remove targetRefs",fieldPath=".targetRefs",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.replaces) || self.replaces.all(n, n.startsWith('cluster/'))",message="a cluster policy can replace only other cluster policies: write cluster/NAME",fieldPath=".replaces"
 type ClusterRateLimitPolicySpec struct {
 	RateLimitPolicySpec `json:",inline"`
 
@@ -51,6 +52,11 @@ type ClusterRateLimitPolicySpec struct {
 	// Shared: the selected namespaces draw on the same ones.
 	// +optional
 	Counters Counters `json:"counters,omitempty"`
+
+	// Makes this policy a default, which another may name in replaces. For a
+	// ceiling above it, write a second cluster policy that is not replaceable.
+	// +optional
+	Replaceable bool `json:"replaceable,omitempty"`
 }
 
 // Counters says whether namespaces share a cluster policy's counters.

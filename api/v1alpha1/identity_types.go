@@ -1,9 +1,10 @@
 package v1alpha1
 
 // Source reads one value from a request. Exactly one field beside ignoreCase
-// is set. An empty value counts as absent.
+// and reveal is set. An empty value counts as absent.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.clientIP) || !has(self.ignoreCase)",message="an address has no letter case: remove ignoreCase",fieldPath=".ignoreCase",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.requestPart) || !has(self.ignoreCase)",message="a requestPart is read in one letter case already: remove ignoreCase",fieldPath=".ignoreCase",reason=FieldValueForbidden
 type Source struct {
 	// The client's address. Write {} for the default prefixes.
 	// +optional
@@ -41,10 +42,31 @@ type Source struct {
 	// +optional
 	BodyField Key `json:"bodyField,omitempty"`
 
+	// Host, Path or Method: that part of the request, in the normal form that routes match.
+	// +optional
+	RequestPart RequestPart `json:"requestPart,omitempty"`
+
 	// Makes values that differ only in letter case the same.
 	// +optional
 	IgnoreCase bool `json:"ignoreCase,omitempty"`
+
+	// In an identity, lets weir top, bans and usage show a header, cookie, query
+	// or bodyField as it is. By default those may be secrets, and appear by hash.
+	// +optional
+	Reveal bool `json:"reveal,omitempty"`
 }
+
+// RequestPart is a part of a request's own line and address.
+//
+// +kubebuilder:validation:Enum=Host;Path;Method
+type RequestPart string
+
+// The values of RequestPart.
+const (
+	PartHost   RequestPart = "Host"
+	PartPath   RequestPart = "Path"
+	PartMethod RequestPart = "Method"
+)
 
 // Token is the name of a header or a cookie.
 //
@@ -99,15 +121,17 @@ type JWTClaim struct {
 
 // Identity is one way to tell clients apart: a source, all, or shared.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField), has(self.all), has(self.shared)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField, all and shared; clientIP is written clientIP: {}, and a combination all: [...]"
+// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField), has(self.requestPart), has(self.all), has(self.shared)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField, requestPart, all and shared; clientIP is written clientIP: {}, and a combination all: [...]"
 // +kubebuilder:validation:XValidation:rule="!has(self.ignoreCase) || !(has(self.all) || has(self.shared))",message="applies to one source: move it into the sources of all, or remove it",fieldPath=".ignoreCase",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.reveal) || has(self.header) || has(self.cookie) || has(self.query) || has(self.bodyField)",message="only a header, cookie, query or bodyField appears by hash: put reveal beside one of those, or remove it",fieldPath=".reveal",reason=FieldValueForbidden
 type Identity struct {
 	Source `json:",inline"`
 
 	// One counter for each combination of these sources. It is present when all of them are.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=4
-	// +kubebuilder:validation:items:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}"
+	// +kubebuilder:validation:items:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}"
+	// +kubebuilder:validation:items:XValidation:rule="!has(self.reveal) || has(self.header) || has(self.cookie) || has(self.query) || has(self.bodyField)",message="only a header, cookie, query or bodyField appears by hash: remove reveal",fieldPath=".reveal",reason=FieldValueForbidden
 	// +listType=atomic
 	// +optional
 	All []Source `json:"all,omitempty"`

@@ -34,6 +34,9 @@ package v1alpha1
 // +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.overrides)",message="a BloomFilter has one rate for everyone: use exempt routes, or FixedWindow",fieldPath=".overrides",reason=FieldValueForbidden
 // +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.penalty)",message="a BloomFilter may wrongly deny a newcomer, so it never bans: remove penalty, or use FixedWindow",fieldPath=".penalty",reason=FieldValueForbidden
 // +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.counts) || self.counts != 'Cost'",message="a BloomFilter cannot add up costs: remove counts, or use FixedWindow",fieldPath=".counts",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="self.algorithm != 'BloomFilter' || !has(self.countFrom)",message="a BloomFilter admits each identity once: remove countFrom, or use FixedWindow",fieldPath=".countFrom",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.resetDayFrom) || (self.algorithm == 'FixedWindow' && ((has(self.rate) && self.rate.contains('month')) || (has(self.overrides) && self.overrides.exists(o, has(o.rate) && o.rate.contains('month')))))",message="places the start of a month: use FixedWindow with a rate such as 50000/month, or remove resetDayFrom",fieldPath=".resetDayFrom",reason=FieldValueForbidden
+// +kubebuilder:validation:XValidation:rule="!has(self.resetDayFrom) || !has(self.distinct)",message="distinct values are counted by the calendar's months: remove resetDayFrom",fieldPath=".resetDayFrom",reason=FieldValueForbidden
 type Limit struct {
 	// Names the limit in answers, metrics and its counters' keys.
 	// +kubebuilder:validation:MinLength=1
@@ -61,6 +64,21 @@ type Limit struct {
 	// Concurrency, which requires it, how many requests may be in flight.
 	// +optional
 	Capacity Amount `json:"capacity,omitempty"`
+
+	// The attribute or jwtClaim that holds the request's own COUNT, or for
+	// Concurrency its capacity. A request without it gets that of the limit, and
+	// any value but a whole number is a 400. Usage is kept when the value changes.
+	// It does not reach the overrides, which may have a countFrom of their own.
+	// +kubebuilder:validation:XValidation:rule="has(self.attribute) != has(self.jwtClaim) && !(has(self.clientIP) || has(self.header) || has(self.cookie) || has(self.query) || has(self.pathParam) || has(self.bodyField) || has(self.requestPart) || has(self.ignoreCase) || has(self.reveal))",message="must be one attribute or one jwtClaim, which a client cannot choose, and nothing else: write one such as {attribute: quota}"
+	// +optional
+	CountFrom *Source `json:"countFrom,omitempty"`
+
+	// For a FixedWindow with a rate in months, the attribute or jwtClaim that holds
+	// the day, 1 to 31, on which this customer's month begins. A shorter month has
+	// it on its last day. Default: 1. A change of day never ends a month early.
+	// +kubebuilder:validation:XValidation:rule="has(self.attribute) != has(self.jwtClaim) && !(has(self.clientIP) || has(self.header) || has(self.cookie) || has(self.query) || has(self.pathParam) || has(self.bodyField) || has(self.requestPart) || has(self.ignoreCase) || has(self.reveal))",message="must be one attribute or one jwtClaim, which a client cannot choose, and nothing else: write one such as {attribute: billingDay}"
+	// +optional
+	ResetDayFrom *Source `json:"resetDayFrom,omitempty"`
 
 	// For TokenBucket, how long a request may wait for a token before it is
 	// denied, such as 500ms. Default: it does not wait.
@@ -100,7 +118,8 @@ type Limit struct {
 
 	// For counts: Distinct, the source whose different values are counted, such
 	// as {bodyField: username}. A value that the window has seen already is free.
-	// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}"
+	// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}"
+	// +kubebuilder:validation:XValidation:rule="!has(self.reveal)",message="only an identity is ever shown: remove reveal",fieldPath=".reveal",reason=FieldValueForbidden
 	// +optional
 	Distinct *Source `json:"distinct,omitempty"`
 
@@ -169,6 +188,12 @@ type Override struct {
 	// capacity. Default for a bucket: the COUNT of this override's rate.
 	// +optional
 	Capacity Amount `json:"capacity,omitempty"`
+
+	// The attribute or jwtClaim that holds the request's own COUNT, or for
+	// Concurrency its capacity. A request without it gets that of this override.
+	// +kubebuilder:validation:XValidation:rule="has(self.attribute) != has(self.jwtClaim) && !(has(self.clientIP) || has(self.header) || has(self.cookie) || has(self.query) || has(self.pathParam) || has(self.bodyField) || has(self.requestPart) || has(self.ignoreCase) || has(self.reveal))",message="must be one attribute or one jwtClaim, which a client cannot choose, and nothing else: write one such as {attribute: quota}"
+	// +optional
+	CountFrom *Source `json:"countFrom,omitempty"`
 }
 
 // Penalty bans an identity from the policy's routes. With after: 5, within: 1m,

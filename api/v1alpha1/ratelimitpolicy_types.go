@@ -95,6 +95,15 @@ type RateLimitPolicySpec struct {
 	// +listMapKey=name
 	Limits []Limit `json:"limits"`
 
+	// Policies that do not apply to the requests that this one matches: NAME for
+	// one of this namespace, and cluster/NAME for a cluster policy, which must be
+	// replaceable. In Shadow mode a policy replaces nothing.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=set
+	// +optional
+	Replaces []PolicyName `json:"replaces,omitempty"`
+
 	// What happens while Redis cannot answer. Open (default): allow. Closed:
 	// answer 503. Local: each enforcer applies the whole limit in its own memory.
 	// +optional
@@ -109,6 +118,12 @@ type RateLimitPolicySpec struct {
 	// +optional
 	Response *Response `json:"response,omitempty"`
 }
+
+// PolicyName is the name of a RateLimitPolicy, or cluster/NAME for a ClusterRateLimitPolicy.
+//
+// +kubebuilder:validation:MaxLength=261
+// +kubebuilder:validation:XValidation:rule="self.matches('^(cluster/)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')",message="must be the name of a policy in this namespace, or cluster/NAME for a cluster policy, such as cluster/default"
+type PolicyName string
 
 // WhenNoIdentity says what happens to a request that has none of the identities.
 //

@@ -84,8 +84,9 @@ type Regex string
 // Condition tests one source of the request, by at most one of in, notIn,
 // regex, cidrs and absent. With none of them, it holds if the source is present.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}"
+// +kubebuilder:validation:XValidation:rule="[has(self.clientIP), has(self.header), has(self.cookie), has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x, x)",message="set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}"
 // +kubebuilder:validation:XValidation:rule="[has(self.__in__), has(self.notIn), has(self.regex), has(self.cidrs), has(self.absent)].filter(x, x).size() <= 1",message="set only one of in, notIn, regex, cidrs and absent; to test a source twice, write two conditions"
+// +kubebuilder:validation:XValidation:rule="!has(self.reveal)",message="only an identity is ever shown: remove reveal",fieldPath=".reveal",reason=FieldValueForbidden
 type Condition struct {
 	Source `json:",inline"`
 

@@ -22,6 +22,33 @@ type PolicyStatus struct {
 	// +listType=atomic
 	// +optional
 	Ancestors []AncestorStatus `json:"ancestors,omitempty"`
+
+	// For a RateLimitPolicy, the cluster policies that are in force in its
+	// namespace, by name. At most 64 are listed.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	ClusterPolicies []ClusterPolicyStatus `json:"clusterPolicies,omitempty"`
+}
+
+// ClusterPolicyStatus says how a cluster policy stands to a policy of a namespace that it selects.
+type ClusterPolicyStatus struct {
+	// The cluster policy, as cluster/NAME.
+	// +kubebuilder:validation:MaxLength=261
+	Name string `json:"name"`
+
+	// True for a default, which replaces may name.
+	// +optional
+	Replaceable bool `json:"replaceable,omitempty"`
+
+	// True if it does not apply to the requests that this policy matches.
+	// +optional
+	Replaced bool `json:"replaced,omitempty"`
+
+	// True if it is in Shadow mode, and so denies nothing.
+	// +optional
+	Shadow bool `json:"shadow,omitempty"`
 }
 
 // The types of a policy's conditions.

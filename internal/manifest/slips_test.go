@@ -38,7 +38,7 @@ func TestAMisshapenValueIsToldWhatToWrite(t *testing.T) {
 		"identity:\n    header: X # Why." + limits:                            "write a list, such as [{header: X}]",
 		"identity: ['header:X-Key']" + limits:                                 "write {header: X-Key}",
 		"identity: [jwtClaim]" + limits:                                       "write {jwtClaim: {issuer: ..., name: ...}}",
-		"identity: [ip]" + limits:                                             "where FIELD is one of all, attribute, bodyField, clientIP, cookie, header, ignoreCase, jwtClaim, pathParam, query, shared",
+		"identity: [ip]" + limits:                                             "where FIELD is one of all, attribute, bodyField, clientIP, cookie, header, ignoreCase, jwtClaim, pathParam, query, requestPart, reveal, shared",
 		"identity: [{jwtClaim: sub}]" + limits:                                "write {issuer: ..., name: ...}",
 		"identity: [{clientIP: true}]" + limits:                               "write {} for the defaults",
 		"identity: [{shared: true}]" + limits:                                 "write {}",

@@ -24,6 +24,8 @@ const (
 	Attribute SourceKind = "attribute"
 	JWTClaim  SourceKind = "jwtClaim"
 	BodyField SourceKind = "bodyField"
+	// A RequestPart has the name Host, Path or Method.
+	RequestPart SourceKind = "requestPart"
 )
 
 // Source is where a value comes from.
@@ -36,6 +38,8 @@ type Source struct {
 	Audience               string
 	IPv4Prefix, IPv6Prefix int
 	IgnoreCase             bool
+	// Reveal lets tools show a value that could be a secret. It is no part of String either.
+	Reveal bool
 }
 
 // String names the source. It salts identities' hashes, and so is a stored format.
@@ -149,7 +153,7 @@ func (c *compiler) identities(at *field.Path, specs []v1alpha1.Identity) []Ident
 }
 
 func (c *compiler) source(at *field.Path, spec *v1alpha1.Source, ipv6Prefix int) Source {
-	s := Source{IgnoreCase: spec.IgnoreCase}
+	s := Source{IgnoreCase: spec.IgnoreCase, Reveal: spec.Reveal}
 	switch {
 	case spec.ClientIP != nil:
 		s.Kind, s.IPv4Prefix, s.IPv6Prefix = ClientIP, cmp.Or(int(spec.ClientIP.IPv4Prefix), 32), cmp.Or(int(spec.ClientIP.IPv6Prefix), ipv6Prefix)
@@ -165,13 +169,15 @@ func (c *compiler) source(at *field.Path, spec *v1alpha1.Source, ipv6Prefix int)
 		s.Kind, s.Name, s.Issuer, s.Audience = JWTClaim, spec.JWTClaim.Name, spec.JWTClaim.Issuer, spec.JWTClaim.Audience
 	case spec.BodyField != "":
 		s.Kind, s.Name = BodyField, string(spec.BodyField)
+	case spec.RequestPart != "":
+		s.Kind, s.Name = RequestPart, string(spec.RequestPart)
 	case spec.PathParam != "":
 		s.Kind, s.Name = PathParam, string(spec.PathParam)
 		if !slices.ContainsFunc(c.inScope, func(r Route) bool { return r.Path.Param(s.Name) >= 0 }) {
 			c.refuse(at.Child("pathParam"), s.Name, "is in no route's path: write a path with the segment {%s}", s.Name)
 		}
 	default:
-		c.refuse(at, field.OmitValueType{}, "names no source: set one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField")
+		c.refuse(at, field.OmitValueType{}, "names no source: set one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart")
 	}
 	return s
 }

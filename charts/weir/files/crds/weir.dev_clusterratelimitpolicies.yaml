@@ -40,8 +40,8 @@ spec:
       openAPIV3Schema:
         description: |-
           ClusterRateLimitPolicy limits the requests of many namespaces, beside their
-          own policies, which cannot loosen it. With no routes and no identity it is a
-          quota for each namespace.
+          own policies, which cannot loosen it unless it is replaceable. With no routes
+          and no identity it is a quota for each namespace.
         properties:
           apiVersion:
             description: |-
@@ -322,24 +322,46 @@ spec:
                             maxLength: 1024
                             minLength: 1
                             type: string
+                          requestPart:
+                            description: 'Host, Path or Method: that part of the request,
+                              in the normal form that routes match.'
+                            enum:
+                            - Host
+                            - Path
+                            - Method
+                            type: string
+                          reveal:
+                            description: |-
+                              In an identity, lets weir top, bans and usage show a header, cookie, query
+                              or bodyField as it is. By default those may be secrets, and appear by hash.
+                            type: boolean
                         type: object
                         x-kubernetes-validations:
                         - message: 'set exactly one of clientIP, header, cookie, query,
-                            pathParam, attribute, jwtClaim and bodyField; clientIP
-                            is written clientIP: {}'
+                            pathParam, attribute, jwtClaim, bodyField and requestPart;
+                            clientIP is written clientIP: {}'
                           rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                             has(self.query), has(self.pathParam), has(self.attribute),
-                            has(self.jwtClaim), has(self.bodyField)].exists_one(x,
+                            has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x,
                             x)'
                         - message: set only one of in, notIn, regex, cidrs and absent;
                             to test a source twice, write two conditions
                           rule: '[has(self.__in__), has(self.notIn), has(self.regex),
                             has(self.cidrs), has(self.absent)].filter(x, x).size()
                             <= 1'
+                        - fieldPath: .reveal
+                          message: 'only an identity is ever shown: remove reveal'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.reveal)'
                         - fieldPath: .ignoreCase
                           message: 'an address has no letter case: remove ignoreCase'
                           reason: FieldValueForbidden
                           rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                        - fieldPath: .ignoreCase
+                          message: 'a requestPart is read in one letter case already:
+                            remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                       maxItems: 8
                       minItems: 1
                       type: array
@@ -381,7 +403,7 @@ spec:
                       items:
                         description: |-
                           Source reads one value from a request. Exactly one field beside ignoreCase
-                          is set. An empty value counts as absent.
+                          and reveal is set. An empty value counts as absent.
                         properties:
                           attribute:
                             description: |-
@@ -483,19 +505,43 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                          requestPart:
+                            description: 'Host, Path or Method: that part of the request,
+                              in the normal form that routes match.'
+                            enum:
+                            - Host
+                            - Path
+                            - Method
+                            type: string
+                          reveal:
+                            description: |-
+                              In an identity, lets weir top, bans and usage show a header, cookie, query
+                              or bodyField as it is. By default those may be secrets, and appear by hash.
+                            type: boolean
                         type: object
                         x-kubernetes-validations:
                         - message: 'set exactly one of clientIP, header, cookie, query,
-                            pathParam, attribute, jwtClaim and bodyField; clientIP
-                            is written clientIP: {}'
+                            pathParam, attribute, jwtClaim, bodyField and requestPart;
+                            clientIP is written clientIP: {}'
                           rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                             has(self.query), has(self.pathParam), has(self.attribute),
-                            has(self.jwtClaim), has(self.bodyField)].exists_one(x,
+                            has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x,
                             x)'
+                        - fieldPath: .reveal
+                          message: 'only a header, cookie, query or bodyField appears
+                            by hash: remove reveal'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.reveal) || has(self.header) || has(self.cookie)
+                            || has(self.query) || has(self.bodyField)'
                         - fieldPath: .ignoreCase
                           message: 'an address has no letter case: remove ignoreCase'
                           reason: FieldValueForbidden
                           rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                        - fieldPath: .ignoreCase
+                          message: 'a requestPart is read in one letter case already:
+                            remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                       maxItems: 4
                       minItems: 1
                       type: array
@@ -600,27 +646,52 @@ spec:
                       maxLength: 128
                       minLength: 1
                       type: string
+                    requestPart:
+                      description: 'Host, Path or Method: that part of the request,
+                        in the normal form that routes match.'
+                      enum:
+                      - Host
+                      - Path
+                      - Method
+                      type: string
+                    reveal:
+                      description: |-
+                        In an identity, lets weir top, bans and usage show a header, cookie, query
+                        or bodyField as it is. By default those may be secrets, and appear by hash.
+                      type: boolean
                     shared:
                       description: One counter for everyone. Write {}.
                       type: object
                   type: object
                   x-kubernetes-validations:
                   - message: 'set exactly one of clientIP, header, cookie, query,
-                      pathParam, attribute, jwtClaim, bodyField, all and shared; clientIP
-                      is written clientIP: {}, and a combination all: [...]'
+                      pathParam, attribute, jwtClaim, bodyField, requestPart, all
+                      and shared; clientIP is written clientIP: {}, and a combination
+                      all: [...]'
                     rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                       has(self.query), has(self.pathParam), has(self.attribute), has(self.jwtClaim),
-                      has(self.bodyField), has(self.all), has(self.shared)].exists_one(x,
+                      has(self.bodyField), has(self.requestPart), has(self.all), has(self.shared)].exists_one(x,
                       x)'
                   - fieldPath: .ignoreCase
                     message: 'applies to one source: move it into the sources of all,
                       or remove it'
                     reason: FieldValueForbidden
                     rule: '!has(self.ignoreCase) || !(has(self.all) || has(self.shared))'
+                  - fieldPath: .reveal
+                    message: 'only a header, cookie, query or bodyField appears by
+                      hash: put reveal beside one of those, or remove it'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.reveal) || has(self.header) || has(self.cookie)
+                      || has(self.query) || has(self.bodyField)'
                   - fieldPath: .ignoreCase
                     message: 'an address has no letter case: remove ignoreCase'
                     reason: FieldValueForbidden
                     rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                  - fieldPath: .ignoreCase
+                    message: 'a requestPart is read in one letter case already: remove
+                      ignoreCase'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                 maxItems: 8
                 minItems: 1
                 type: array
@@ -695,6 +766,144 @@ spec:
                       - message: 'set exactly one of llmTokens and responseHeader,
                           such as llmTokens: Total'
                         rule: has(self.llmTokens) != has(self.responseHeader)
+                    countFrom:
+                      description: |-
+                        The attribute or jwtClaim that holds the request's own COUNT, or for
+                        Concurrency its capacity. A request without it gets that of the limit, and
+                        any value but a whole number is a 400. Usage is kept when the value changes.
+                        It does not reach the overrides, which may have a countFrom of their own.
+                      properties:
+                        attribute:
+                          description: |-
+                            The attribute of this name: a value that the calling app or gateway
+                            vouches for, such as a user's ID.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        bodyField:
+                          description: |-
+                            The field of this name in a JSON body, or in a URL-encoded or multipart
+                            form. Dots lead into JSON objects, as in user.name. The client chooses its
+                            value. The proxy and the middleware read it, and an app sends it in bodyFields.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        clientIP:
+                          description: The client's address. Write {} for the default
+                            prefixes.
+                          properties:
+                            ipv4Prefix:
+                              description: 'How many leading bits of an IPv4 address
+                                count. Default: 32.'
+                              format: int32
+                              maximum: 32
+                              minimum: 1
+                              type: integer
+                            ipv6Prefix:
+                              description: |-
+                                How many leading bits of an IPv6 address count. Default: 64 in an
+                                identity, since one subscriber holds a whole /64, and 128 in a condition.
+                              format: int32
+                              maximum: 128
+                              minimum: 1
+                              type: integer
+                          type: object
+                        cookie:
+                          description: The cookie of this name. The client chooses
+                            its value.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name alone, without spaces, colon or
+                              value, such as X-Api-Key
+                            rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
+                        header:
+                          description: |-
+                            The request header of this name, in any letter case. The client chooses
+                            its value, unless a gateway overwrites it.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name alone, without spaces, colon or
+                              value, such as X-Api-Key
+                            rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
+                        ignoreCase:
+                          description: Makes values that differ only in letter case
+                            the same.
+                          type: boolean
+                        jwtClaim:
+                          description: A claim of the bearer token. It is absent unless
+                            the token verifies.
+                          properties:
+                            audience:
+                              description: |-
+                                A value that the token's aud claim, a string or a list, must hold, such as
+                                https://api.example. Without it, a token that the issuer made for another
+                                app counts too. Adding or changing it keeps what clients have used.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            issuer:
+                              description: |-
+                                The token's iss claim, exactly. The enforcer must have this issuer's keys,
+                                from its --jwt-issuer flag: a policy never makes it fetch a URL.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The claim's name, such as sub.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - issuer
+                          - name
+                          type: object
+                        pathParam:
+                          description: The segment that {name} matched in the route's
+                            path.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        query:
+                          description: The query parameter of this name. The client
+                            chooses its value.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        requestPart:
+                          description: 'Host, Path or Method: that part of the request,
+                            in the normal form that routes match.'
+                          enum:
+                          - Host
+                          - Path
+                          - Method
+                          type: string
+                        reveal:
+                          description: |-
+                            In an identity, lets weir top, bans and usage show a header, cookie, query
+                            or bodyField as it is. By default those may be secrets, and appear by hash.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'must be one attribute or one jwtClaim, which a client
+                          cannot choose, and nothing else: write one such as {attribute:
+                          quota}'
+                        rule: has(self.attribute) != has(self.jwtClaim) && !(has(self.clientIP)
+                          || has(self.header) || has(self.cookie) || has(self.query)
+                          || has(self.pathParam) || has(self.bodyField) || has(self.requestPart)
+                          || has(self.ignoreCase) || has(self.reveal))
+                      - fieldPath: .ignoreCase
+                        message: 'an address has no letter case: remove ignoreCase'
+                        reason: FieldValueForbidden
+                        rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                      - fieldPath: .ignoreCase
+                        message: 'a requestPart is read in one letter case already:
+                          remove ignoreCase'
+                        reason: FieldValueForbidden
+                        rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                     countStatuses:
                       description: |-
                         Counts only the requests that end with one of these statuses, such as
@@ -828,18 +1037,41 @@ spec:
                           maxLength: 128
                           minLength: 1
                           type: string
+                        requestPart:
+                          description: 'Host, Path or Method: that part of the request,
+                            in the normal form that routes match.'
+                          enum:
+                          - Host
+                          - Path
+                          - Method
+                          type: string
+                        reveal:
+                          description: |-
+                            In an identity, lets weir top, bans and usage show a header, cookie, query
+                            or bodyField as it is. By default those may be secrets, and appear by hash.
+                          type: boolean
                       type: object
                       x-kubernetes-validations:
                       - message: 'set exactly one of clientIP, header, cookie, query,
-                          pathParam, attribute, jwtClaim and bodyField; clientIP is
-                          written clientIP: {}'
+                          pathParam, attribute, jwtClaim, bodyField and requestPart;
+                          clientIP is written clientIP: {}'
                         rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                           has(self.query), has(self.pathParam), has(self.attribute),
-                          has(self.jwtClaim), has(self.bodyField)].exists_one(x, x)'
+                          has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x,
+                          x)'
+                      - fieldPath: .reveal
+                        message: 'only an identity is ever shown: remove reveal'
+                        reason: FieldValueForbidden
+                        rule: '!has(self.reveal)'
                       - fieldPath: .ignoreCase
                         message: 'an address has no letter case: remove ignoreCase'
                         reason: FieldValueForbidden
                         rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                      - fieldPath: .ignoreCase
+                        message: 'a requestPart is read in one letter case already:
+                          remove ignoreCase'
+                        reason: FieldValueForbidden
+                        rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                     falsePositiveRate:
                       description: |-
                         For BloomFilter, the share of newcomers that a full filter wrongly denies,
@@ -863,7 +1095,7 @@ spec:
                             items:
                               description: |-
                                 Source reads one value from a request. Exactly one field beside ignoreCase
-                                is set. An empty value counts as absent.
+                                and reveal is set. An empty value counts as absent.
                               properties:
                                 attribute:
                                   description: |-
@@ -965,19 +1197,43 @@ spec:
                                   maxLength: 128
                                   minLength: 1
                                   type: string
+                                requestPart:
+                                  description: 'Host, Path or Method: that part of
+                                    the request, in the normal form that routes match.'
+                                  enum:
+                                  - Host
+                                  - Path
+                                  - Method
+                                  type: string
+                                reveal:
+                                  description: |-
+                                    In an identity, lets weir top, bans and usage show a header, cookie, query
+                                    or bodyField as it is. By default those may be secrets, and appear by hash.
+                                  type: boolean
                               type: object
                               x-kubernetes-validations:
                               - message: 'set exactly one of clientIP, header, cookie,
-                                  query, pathParam, attribute, jwtClaim and bodyField;
-                                  clientIP is written clientIP: {}'
+                                  query, pathParam, attribute, jwtClaim, bodyField
+                                  and requestPart; clientIP is written clientIP: {}'
                                 rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                                   has(self.query), has(self.pathParam), has(self.attribute),
-                                  has(self.jwtClaim), has(self.bodyField)].exists_one(x,
+                                  has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x,
                                   x)'
+                              - fieldPath: .reveal
+                                message: 'only a header, cookie, query or bodyField
+                                  appears by hash: remove reveal'
+                                reason: FieldValueForbidden
+                                rule: '!has(self.reveal) || has(self.header) || has(self.cookie)
+                                  || has(self.query) || has(self.bodyField)'
                               - fieldPath: .ignoreCase
                                 message: 'an address has no letter case: remove ignoreCase'
                                 reason: FieldValueForbidden
                                 rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                              - fieldPath: .ignoreCase
+                                message: 'a requestPart is read in one letter case
+                                  already: remove ignoreCase'
+                                reason: FieldValueForbidden
+                                rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                             maxItems: 4
                             minItems: 1
                             type: array
@@ -1082,28 +1338,52 @@ spec:
                             maxLength: 128
                             minLength: 1
                             type: string
+                          requestPart:
+                            description: 'Host, Path or Method: that part of the request,
+                              in the normal form that routes match.'
+                            enum:
+                            - Host
+                            - Path
+                            - Method
+                            type: string
+                          reveal:
+                            description: |-
+                              In an identity, lets weir top, bans and usage show a header, cookie, query
+                              or bodyField as it is. By default those may be secrets, and appear by hash.
+                            type: boolean
                           shared:
                             description: One counter for everyone. Write {}.
                             type: object
                         type: object
                         x-kubernetes-validations:
                         - message: 'set exactly one of clientIP, header, cookie, query,
-                            pathParam, attribute, jwtClaim, bodyField, all and shared;
-                            clientIP is written clientIP: {}, and a combination all:
-                            [...]'
+                            pathParam, attribute, jwtClaim, bodyField, requestPart,
+                            all and shared; clientIP is written clientIP: {}, and
+                            a combination all: [...]'
                           rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                             has(self.query), has(self.pathParam), has(self.attribute),
-                            has(self.jwtClaim), has(self.bodyField), has(self.all),
-                            has(self.shared)].exists_one(x, x)'
+                            has(self.jwtClaim), has(self.bodyField), has(self.requestPart),
+                            has(self.all), has(self.shared)].exists_one(x, x)'
                         - fieldPath: .ignoreCase
                           message: 'applies to one source: move it into the sources
                             of all, or remove it'
                           reason: FieldValueForbidden
                           rule: '!has(self.ignoreCase) || !(has(self.all) || has(self.shared))'
+                        - fieldPath: .reveal
+                          message: 'only a header, cookie, query or bodyField appears
+                            by hash: put reveal beside one of those, or remove it'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.reveal) || has(self.header) || has(self.cookie)
+                            || has(self.query) || has(self.bodyField)'
                         - fieldPath: .ignoreCase
                           message: 'an address has no letter case: remove ignoreCase'
                           reason: FieldValueForbidden
                           rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                        - fieldPath: .ignoreCase
+                          message: 'a requestPart is read in one letter case already:
+                            remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                       maxItems: 8
                       minItems: 1
                       type: array
@@ -1158,6 +1438,142 @@ spec:
                             maximum: 999999999999999
                             minimum: 1
                             type: integer
+                          countFrom:
+                            description: |-
+                              The attribute or jwtClaim that holds the request's own COUNT, or for
+                              Concurrency its capacity. A request without it gets that of this override.
+                            properties:
+                              attribute:
+                                description: |-
+                                  The attribute of this name: a value that the calling app or gateway
+                                  vouches for, such as a user's ID.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              bodyField:
+                                description: |-
+                                  The field of this name in a JSON body, or in a URL-encoded or multipart
+                                  form. Dots lead into JSON objects, as in user.name. The client chooses its
+                                  value. The proxy and the middleware read it, and an app sends it in bodyFields.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              clientIP:
+                                description: The client's address. Write {} for the
+                                  default prefixes.
+                                properties:
+                                  ipv4Prefix:
+                                    description: 'How many leading bits of an IPv4
+                                      address count. Default: 32.'
+                                    format: int32
+                                    maximum: 32
+                                    minimum: 1
+                                    type: integer
+                                  ipv6Prefix:
+                                    description: |-
+                                      How many leading bits of an IPv6 address count. Default: 64 in an
+                                      identity, since one subscriber holds a whole /64, and 128 in a condition.
+                                    format: int32
+                                    maximum: 128
+                                    minimum: 1
+                                    type: integer
+                                type: object
+                              cookie:
+                                description: The cookie of this name. The client chooses
+                                  its value.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a name alone, without spaces, colon
+                                    or value, such as X-Api-Key
+                                  rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
+                              header:
+                                description: |-
+                                  The request header of this name, in any letter case. The client chooses
+                                  its value, unless a gateway overwrites it.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: must be a name alone, without spaces, colon
+                                    or value, such as X-Api-Key
+                                  rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
+                              ignoreCase:
+                                description: Makes values that differ only in letter
+                                  case the same.
+                                type: boolean
+                              jwtClaim:
+                                description: A claim of the bearer token. It is absent
+                                  unless the token verifies.
+                                properties:
+                                  audience:
+                                    description: |-
+                                      A value that the token's aud claim, a string or a list, must hold, such as
+                                      https://api.example. Without it, a token that the issuer made for another
+                                      app counts too. Adding or changing it keeps what clients have used.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                  issuer:
+                                    description: |-
+                                      The token's iss claim, exactly. The enforcer must have this issuer's keys,
+                                      from its --jwt-issuer flag: a policy never makes it fetch a URL.
+                                    maxLength: 512
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: The claim's name, such as sub.
+                                    maxLength: 256
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - issuer
+                                - name
+                                type: object
+                              pathParam:
+                                description: The segment that {name} matched in the
+                                  route's path.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              query:
+                                description: The query parameter of this name. The
+                                  client chooses its value.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                              requestPart:
+                                description: 'Host, Path or Method: that part of the
+                                  request, in the normal form that routes match.'
+                                enum:
+                                - Host
+                                - Path
+                                - Method
+                                type: string
+                              reveal:
+                                description: |-
+                                  In an identity, lets weir top, bans and usage show a header, cookie, query
+                                  or bodyField as it is. By default those may be secrets, and appear by hash.
+                                type: boolean
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'must be one attribute or one jwtClaim, which
+                                a client cannot choose, and nothing else: write one
+                                such as {attribute: quota}'
+                              rule: has(self.attribute) != has(self.jwtClaim) && !(has(self.clientIP)
+                                || has(self.header) || has(self.cookie) || has(self.query)
+                                || has(self.pathParam) || has(self.bodyField) || has(self.requestPart)
+                                || has(self.ignoreCase) || has(self.reveal))
+                            - fieldPath: .ignoreCase
+                              message: 'an address has no letter case: remove ignoreCase'
+                              reason: FieldValueForbidden
+                              rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                            - fieldPath: .ignoreCase
+                              message: 'a requestPart is read in one letter case already:
+                                remove ignoreCase'
+                              reason: FieldValueForbidden
+                              rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                           rate:
                             description: Replaces the limit's rate. Every algorithm
                               but Concurrency requires it.
@@ -1333,24 +1749,46 @@ spec:
                                   maxLength: 1024
                                   minLength: 1
                                   type: string
+                                requestPart:
+                                  description: 'Host, Path or Method: that part of
+                                    the request, in the normal form that routes match.'
+                                  enum:
+                                  - Host
+                                  - Path
+                                  - Method
+                                  type: string
+                                reveal:
+                                  description: |-
+                                    In an identity, lets weir top, bans and usage show a header, cookie, query
+                                    or bodyField as it is. By default those may be secrets, and appear by hash.
+                                  type: boolean
                               type: object
                               x-kubernetes-validations:
                               - message: 'set exactly one of clientIP, header, cookie,
-                                  query, pathParam, attribute, jwtClaim and bodyField;
-                                  clientIP is written clientIP: {}'
+                                  query, pathParam, attribute, jwtClaim, bodyField
+                                  and requestPart; clientIP is written clientIP: {}'
                                 rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                                   has(self.query), has(self.pathParam), has(self.attribute),
-                                  has(self.jwtClaim), has(self.bodyField)].exists_one(x,
+                                  has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x,
                                   x)'
                               - message: set only one of in, notIn, regex, cidrs and
                                   absent; to test a source twice, write two conditions
                                 rule: '[has(self.__in__), has(self.notIn), has(self.regex),
                                   has(self.cidrs), has(self.absent)].filter(x, x).size()
                                   <= 1'
+                              - fieldPath: .reveal
+                                message: 'only an identity is ever shown: remove reveal'
+                                reason: FieldValueForbidden
+                                rule: '!has(self.reveal)'
                               - fieldPath: .ignoreCase
                                 message: 'an address has no letter case: remove ignoreCase'
                                 reason: FieldValueForbidden
                                 rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                              - fieldPath: .ignoreCase
+                                message: 'a requestPart is read in one letter case
+                                  already: remove ignoreCase'
+                                reason: FieldValueForbidden
+                                rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                             maxItems: 8
                             minItems: 1
                             type: array
@@ -1428,6 +1866,143 @@ spec:
                       maximum: 999999999999999
                       minimum: 1
                       type: integer
+                    resetDayFrom:
+                      description: |-
+                        For a FixedWindow with a rate in months, the attribute or jwtClaim that holds
+                        the day, 1 to 31, on which this customer's month begins. A shorter month has
+                        it on its last day. Default: 1. A change of day never ends a month early.
+                      properties:
+                        attribute:
+                          description: |-
+                            The attribute of this name: a value that the calling app or gateway
+                            vouches for, such as a user's ID.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        bodyField:
+                          description: |-
+                            The field of this name in a JSON body, or in a URL-encoded or multipart
+                            form. Dots lead into JSON objects, as in user.name. The client chooses its
+                            value. The proxy and the middleware read it, and an app sends it in bodyFields.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        clientIP:
+                          description: The client's address. Write {} for the default
+                            prefixes.
+                          properties:
+                            ipv4Prefix:
+                              description: 'How many leading bits of an IPv4 address
+                                count. Default: 32.'
+                              format: int32
+                              maximum: 32
+                              minimum: 1
+                              type: integer
+                            ipv6Prefix:
+                              description: |-
+                                How many leading bits of an IPv6 address count. Default: 64 in an
+                                identity, since one subscriber holds a whole /64, and 128 in a condition.
+                              format: int32
+                              maximum: 128
+                              minimum: 1
+                              type: integer
+                          type: object
+                        cookie:
+                          description: The cookie of this name. The client chooses
+                            its value.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name alone, without spaces, colon or
+                              value, such as X-Api-Key
+                            rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
+                        header:
+                          description: |-
+                            The request header of this name, in any letter case. The client chooses
+                            its value, unless a gateway overwrites it.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a name alone, without spaces, colon or
+                              value, such as X-Api-Key
+                            rule: self.matches(r'^[\w!#-\x27*+.^\x60|~-]+$')
+                        ignoreCase:
+                          description: Makes values that differ only in letter case
+                            the same.
+                          type: boolean
+                        jwtClaim:
+                          description: A claim of the bearer token. It is absent unless
+                            the token verifies.
+                          properties:
+                            audience:
+                              description: |-
+                                A value that the token's aud claim, a string or a list, must hold, such as
+                                https://api.example. Without it, a token that the issuer made for another
+                                app counts too. Adding or changing it keeps what clients have used.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            issuer:
+                              description: |-
+                                The token's iss claim, exactly. The enforcer must have this issuer's keys,
+                                from its --jwt-issuer flag: a policy never makes it fetch a URL.
+                              maxLength: 512
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The claim's name, such as sub.
+                              maxLength: 256
+                              minLength: 1
+                              type: string
+                          required:
+                          - issuer
+                          - name
+                          type: object
+                        pathParam:
+                          description: The segment that {name} matched in the route's
+                            path.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        query:
+                          description: The query parameter of this name. The client
+                            chooses its value.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        requestPart:
+                          description: 'Host, Path or Method: that part of the request,
+                            in the normal form that routes match.'
+                          enum:
+                          - Host
+                          - Path
+                          - Method
+                          type: string
+                        reveal:
+                          description: |-
+                            In an identity, lets weir top, bans and usage show a header, cookie, query
+                            or bodyField as it is. By default those may be secrets, and appear by hash.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'must be one attribute or one jwtClaim, which a client
+                          cannot choose, and nothing else: write one such as {attribute:
+                          billingDay}'
+                        rule: has(self.attribute) != has(self.jwtClaim) && !(has(self.clientIP)
+                          || has(self.header) || has(self.cookie) || has(self.query)
+                          || has(self.pathParam) || has(self.bodyField) || has(self.requestPart)
+                          || has(self.ignoreCase) || has(self.reveal))
+                      - fieldPath: .ignoreCase
+                        message: 'an address has no letter case: remove ignoreCase'
+                        reason: FieldValueForbidden
+                        rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                      - fieldPath: .ignoreCase
+                        message: 'a requestPart is read in one letter case already:
+                          remove ignoreCase'
+                        reason: FieldValueForbidden
+                        rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                     start:
                       description: |-
                         For FixedWindow, when a window begins. Clock (default): on the minute,
@@ -1614,6 +2189,23 @@ spec:
                     reason: FieldValueForbidden
                     rule: self.algorithm != 'BloomFilter' || !has(self.counts) ||
                       self.counts != 'Cost'
+                  - fieldPath: .countFrom
+                    message: 'a BloomFilter admits each identity once: remove countFrom,
+                      or use FixedWindow'
+                    reason: FieldValueForbidden
+                    rule: self.algorithm != 'BloomFilter' || !has(self.countFrom)
+                  - fieldPath: .resetDayFrom
+                    message: 'places the start of a month: use FixedWindow with a
+                      rate such as 50000/month, or remove resetDayFrom'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.resetDayFrom) || (self.algorithm == ''FixedWindow''
+                      && ((has(self.rate) && self.rate.contains(''month'')) || (has(self.overrides)
+                      && self.overrides.exists(o, has(o.rate) && o.rate.contains(''month'')))))'
+                  - fieldPath: .resetDayFrom
+                    message: 'distinct values are counted by the calendar''s months:
+                      remove resetDayFrom'
+                    reason: FieldValueForbidden
+                    rule: '!has(self.resetDayFrom) || !has(self.distinct)'
                 maxItems: 16
                 minItems: 1
                 type: array
@@ -1680,6 +2272,29 @@ spec:
                     namespaceSelector to select every namespace'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
                     && size(self.matchExpressions) > 0)
+              replaceable:
+                description: |-
+                  Makes this policy a default, which another may name in replaces. For a
+                  ceiling above it, write a second cluster policy that is not replaceable.
+                type: boolean
+              replaces:
+                description: |-
+                  Policies that do not apply to the requests that this one matches: NAME for
+                  one of this namespace, and cluster/NAME for a cluster policy, which must be
+                  replaceable. In Shadow mode a policy replaces nothing.
+                items:
+                  description: PolicyName is the name of a RateLimitPolicy, or cluster/NAME
+                    for a ClusterRateLimitPolicy.
+                  maxLength: 261
+                  type: string
+                  x-kubernetes-validations:
+                  - message: must be the name of a policy in this namespace, or cluster/NAME
+                      for a cluster policy, such as cluster/default
+                    rule: self.matches('^(cluster/)?[a-z0-9]([a-z0-9.-]*[a-z0-9])?$')
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
               response:
                 description: How a denial looks to the client.
                 properties:
@@ -2006,24 +2621,46 @@ spec:
                             maxLength: 1024
                             minLength: 1
                             type: string
+                          requestPart:
+                            description: 'Host, Path or Method: that part of the request,
+                              in the normal form that routes match.'
+                            enum:
+                            - Host
+                            - Path
+                            - Method
+                            type: string
+                          reveal:
+                            description: |-
+                              In an identity, lets weir top, bans and usage show a header, cookie, query
+                              or bodyField as it is. By default those may be secrets, and appear by hash.
+                            type: boolean
                         type: object
                         x-kubernetes-validations:
                         - message: 'set exactly one of clientIP, header, cookie, query,
-                            pathParam, attribute, jwtClaim and bodyField; clientIP
-                            is written clientIP: {}'
+                            pathParam, attribute, jwtClaim, bodyField and requestPart;
+                            clientIP is written clientIP: {}'
                           rule: '[has(self.clientIP), has(self.header), has(self.cookie),
                             has(self.query), has(self.pathParam), has(self.attribute),
-                            has(self.jwtClaim), has(self.bodyField)].exists_one(x,
+                            has(self.jwtClaim), has(self.bodyField), has(self.requestPart)].exists_one(x,
                             x)'
                         - message: set only one of in, notIn, regex, cidrs and absent;
                             to test a source twice, write two conditions
                           rule: '[has(self.__in__), has(self.notIn), has(self.regex),
                             has(self.cidrs), has(self.absent)].filter(x, x).size()
                             <= 1'
+                        - fieldPath: .reveal
+                          message: 'only an identity is ever shown: remove reveal'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.reveal)'
                         - fieldPath: .ignoreCase
                           message: 'an address has no letter case: remove ignoreCase'
                           reason: FieldValueForbidden
                           rule: '!has(self.clientIP) || !has(self.ignoreCase)'
+                        - fieldPath: .ignoreCase
+                          message: 'a requestPart is read in one letter case already:
+                            remove ignoreCase'
+                          reason: FieldValueForbidden
+                          rule: '!has(self.requestPart) || !has(self.ignoreCase)'
                       maxItems: 8
                       minItems: 1
                       type: array
@@ -2117,6 +2754,10 @@ spec:
                 beside the Gateway or the route, or remove targetRefs'
               reason: FieldValueForbidden
               rule: '!has(self.targetRefs)'
+            - fieldPath: .replaces
+              message: 'a cluster policy can replace only other cluster policies:
+                write cluster/NAME'
+              rule: '!has(self.replaces) || self.replaces.all(n, n.startsWith(''cluster/''))'
             - fieldPath: .whenNoIdentity
               message: 'needs an identity: add one, or remove whenNoIdentity'
               reason: FieldValueForbidden
@@ -2266,6 +2907,36 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              clusterPolicies:
+                description: |-
+                  For a RateLimitPolicy, the cluster policies that are in force in its
+                  namespace, by name. At most 64 are listed.
+                items:
+                  description: ClusterPolicyStatus says how a cluster policy stands
+                    to a policy of a namespace that it selects.
+                  properties:
+                    name:
+                      description: The cluster policy, as cluster/NAME.
+                      maxLength: 261
+                      type: string
+                    replaceable:
+                      description: True for a default, which replaces may name.
+                      type: boolean
+                    replaced:
+                      description: True if it does not apply to the requests that
+                        this policy matches.
+                      type: boolean
+                    shadow:
+                      description: True if it is in Shadow mode, and so denies nothing.
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               conditions:
                 description: |-
                   Ready is True when every live enforcer that serves the policy applies

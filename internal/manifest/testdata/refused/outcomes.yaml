@@ -119,8 +119,8 @@ spec:
     - {name: a, algorithm: SlidingLog, rate: 10/m, counts: Distinct, distinct: {bodyField: user}}
     - {name: b, algorithm: FixedWindow, rate: 10/m, start: FirstRequest, counts: Distinct, distinct: {bodyField: user}}
 ---
-# spec.limits[0].distinct: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}
-# spec.limits[1].distinct: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}
+# spec.limits[0].distinct: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}
+# spec.limits[1].distinct: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: distinct-sources}

@@ -45,7 +45,7 @@ spec:
   response: {body: Later., contentType: "text/plain\r\nX-Other: 1"}
   limits: [{name: a, algorithm: FixedWindow, rate: 1/s}]
 ---
-# spec.namespaceSelector: unknown field: the fields here are exempt, failMode, identity, limits, mode, response, routes, targetRefs, whenNoIdentity
+# spec.namespaceSelector: unknown field: the fields here are exempt, failMode, identity, limits, mode, replaces, response, routes, targetRefs, whenNoIdentity
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: selector-in-namespace}

@@ -1,4 +1,4 @@
-# spec.identity[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField, all and shared; clientIP is written clientIP: {}, and a combination all: [...]
+# spec.identity[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField, requestPart, all and shared; clientIP is written clientIP: {}, and a combination all: [...]
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: null-source}
@@ -7,7 +7,7 @@ spec:
     - clientIP:
   limits: [{name: a, algorithm: FixedWindow, rate: 1/s}]
 ---
-# spec.identity[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField, all and shared; clientIP is written clientIP: {}, and a combination all: [...]
+# spec.identity[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField, requestPart, all and shared; clientIP is written clientIP: {}, and a combination all: [...]
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: two-sources}
@@ -15,7 +15,7 @@ spec:
   identity: [{header: X-User, clientIP: {}}]
   limits: [{name: a, algorithm: FixedWindow, rate: 1/s}]
 ---
-# spec.identity[0].all[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}
+# spec.identity[0].all[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: two-sources-in-all}
@@ -72,7 +72,7 @@ spec:
   identity: [{clientIP: {}, ignoreCase: true}, {all: [{header: A}], ignoreCase: true}]
   limits: [{name: a, algorithm: FixedWindow, rate: 1/s}]
 ---
-# spec.routes[0].when[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim and bodyField; clientIP is written clientIP: {}
+# spec.routes[0].when[0]: Invalid value: set exactly one of clientIP, header, cookie, query, pathParam, attribute, jwtClaim, bodyField and requestPart; clientIP is written clientIP: {}
 apiVersion: weir.dev/v1alpha1
 kind: RateLimitPolicy
 metadata: {name: condition-without-source}
