@@ -33,17 +33,15 @@ func ParseHash(text string) (Hash, error) {
 	if !ok {
 		return Hash{}, ErrNotHash
 	}
-	h, ok := parseTag(tag)
+	h, ok := ParseTag(tag)
 	if !ok {
 		return h, fmt.Errorf("the hash is malformed: %s is followed by %d letters, digits, - and _", hashPrefix, encoding.EncodedLen(tagBytes))
 	}
 	return h, nil
 }
 
-// HashOf reads the hash in a key. ok is false for a key that is no single identity's, such as an overflow counter's.
-func HashOf(key string) (h Hash, ok bool) { return parseTag(Tag(key)) }
-
-func parseTag(tag string) (h Hash, ok bool) {
+// ParseTag reads a key's tag. ok is false for one that is no single identity's, such as an overflow counter's.
+func ParseTag(tag string) (h Hash, ok bool) {
 	if len(tag) != encoding.EncodedLen(tagBytes) {
 		return h, false
 	}

@@ -129,6 +129,9 @@ func Tag(key string) string {
 // Head is the part of a namespace's keys that comes before the tag.
 func Head(prefix, namespace string) string { return prefix + ":" + namespace + ":" }
 
+// Head is the part of this namespace's keys that comes before the tag.
+func (k *Keyspace) Head() string { return strings.TrimSuffix(k.prefix, "{") }
+
 // NamespaceOf undoes Head. ok is false for the head of another prefix.
 func NamespaceOf(prefix, head string) (namespace string, ok bool) {
 	rest, ok := strings.CutPrefix(head, prefix+":")

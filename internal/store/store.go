@@ -29,6 +29,7 @@ type Store interface {
 	// Sharded reports whether the keys of a transaction must all have the same Tag. The answer can change.
 	Sharded() bool
 	Memory
+	Scanner
 }
 
 // The errors of a transaction wrap one of these.

@@ -88,3 +88,6 @@ func (l *Limit) Sources() []string {
 	}
 	return sources
 }
+
+// Head is the beginning of the policy's keys.
+func (p *Policy) Head() string { return p.keys.Head() }

@@ -43,6 +43,7 @@ type Store struct {
 	// knownLayout holds a layout, and says which of the two is in use. It changes under discovering.
 	knownLayout atomic.Int32
 	discovering sync.Mutex
+	scanning    sync.Mutex
 	// notReady is the error for every transaction until the layout and the time are known, and nil from then on.
 	notReady atomic.Pointer[error]
 	noIncrex atomic.Bool

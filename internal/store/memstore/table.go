@@ -32,12 +32,22 @@ func (e *entry) size() int64 { return entryBytes + 8*int64(cap(e.list)) }
 
 // digest is a key's hash, which the table stores in its place. Comparing string keys
 // would follow a pointer, and in a large table that is most of the cost of a lookup.
-type digest [2]uint64
+// The tag is kept so that a scan can tell whose the key is. It also leaves sum to tell apart only one identity's keys.
+type digest struct {
+	tag [16]byte
+	sum uint64
+}
+
+func (t *table) digestOf(key string) digest {
+	d := digest{sum: maphash.String(t.seed, key)}
+	copy(d.tag[:], keyspace.Tag(key))
+	return d
+}
 
 type table struct {
 	Stats
 	maxBytes   int64
-	seeds      [2]maphash.Seed
+	seed       maphash.Seed
 	shards     [shardCount]shard
 	namespaces map[string]*namespaceUse
 	// overflowUntil is when the last overflow counter expires.
@@ -53,7 +63,7 @@ type shard struct {
 }
 
 func newTable(maxBytes int64) table {
-	return table{maxBytes: maxBytes, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, namespaces: map[string]*namespaceUse{}}
+	return table{maxBytes: maxBytes, seed: maphash.MakeSeed(), namespaces: map[string]*namespaceUse{}}
 }
 
 // slot is a working copy of a key's entry. An absent key reads as the zero entry.
@@ -72,8 +82,8 @@ type slot struct {
 
 // lookUp returns a key's slot as it is.
 func (t *table) lookUp(key string) slot {
-	s := slot{table: t, name: key, key: digest{maphash.String(t.seeds[0], key), maphash.String(t.seeds[1], key)}}
-	s.shard = &t.shards[s.key[0]%shardCount]
+	s := slot{table: t, name: key, key: t.digestOf(key)}
+	s.shard = &t.shards[s.key.sum%shardCount]
 	s.entry, s.exists = s.shard.entries[s.key]
 	return s
 }

@@ -1,0 +1,12 @@
+package meter
+
+import (
+	"context"
+
+	"github.com/weir-dev/weir/internal/store"
+)
+
+// Scan lists a page of the store's keys.
+func (m *Meter) Scan(ctx context.Context, scan store.Scan) (found []store.Found, next string, err error) {
+	return m.store.Scan(ctx, scan)
+}
