@@ -139,6 +139,7 @@ linters:
             - github.com/weir-dev/weir/api/v1alpha1
             - github.com/weir-dev/weir/internal/ruleset
             - github.com/weir-dev/weir/internal/handoff
+            - github.com/weir-dev/weir/internal/gatewayapi
     gosec:
       excludes:
         - G104 # errcheck does this.

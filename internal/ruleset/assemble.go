@@ -24,6 +24,9 @@ type Input struct {
 	Policies []v1alpha1.RateLimitPolicy
 	// ClusterPolicies need not select the namespace.
 	ClusterPolicies []v1alpha1.ClusterRateLimitPolicy
+	// Gateways and Routes are the namespace's part of the route table, in any order.
+	Gateways []Gateway
+	Routes   []GatewayRoute
 	// Previous is the set that was last published, if any.
 	Previous *Set
 	// Elsewhere holds the cluster policies that other namespaces' sets do, so
@@ -39,6 +42,8 @@ type Assembly struct {
 	Outcomes []Outcome
 	// HostErrors names the claims in the hosts annotation that were left out.
 	HostErrors field.ErrorList
+	// LeftOut says why a Gateway, a route or a route's matches are not in the set.
+	LeftOut map[ObjectKey]string
 }
 
 // Outcome is what became of a policy's current generation.
@@ -74,6 +79,7 @@ func Assemble(in Input) Assembly {
 
 	out := Assembly{Set: &Set{Namespace: in.Namespace.Name, Created: in.Namespace.CreationTimestamp.UTC()}}
 	out.Set.Hosts, out.HostErrors = hostClaims(in.Namespace.Annotations[HostsAnnotation])
+	out.LeftOut = out.Set.fitTable(in.Gateways, in.Routes, room.bytes)
 	for _, kind := range [][]*candidate{cluster, own} {
 		slices.SortFunc(kind, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
 		for _, c := range kind {
@@ -213,6 +219,7 @@ func (e *Entry) equal(other *Entry) bool { return equality.Semantic.DeepEqual(e,
 
 func (s *Set) equal(other *Set) bool {
 	return s.Namespace == other.Namespace && s.Created.Equal(other.Created) && slices.Equal(s.Hosts, other.Hosts) &&
+		slices.Equal(s.Routes, other.Routes) && slices.EqualFunc(s.Gateways, other.Gateways, Gateway.Equal) &&
 		equality.Semantic.DeepEqual(s.Policies, other.Policies)
 }
 

@@ -93,8 +93,8 @@ func regexesDoNotFit(size int64) *field.Error {
 		size, MaxNamespaceRegexSize))
 }
 
-// elementBytes is what a host or a policy adds to an encoded set.
-func elementBytes[T string | Entry](element T) int64 {
+// elementBytes is what a host, a policy or a part of the route table adds to an encoded set.
+func elementBytes[T string | Entry | Gateway](element T) int64 {
 	const margin = indent + indent + indent
 	return int64(len(margin) + len(marshal(element, margin, indent)) + len(","))
 }

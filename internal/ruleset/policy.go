@@ -24,6 +24,8 @@ const (
 
 // Policy is a spec with everything parsed, and every default filled in.
 type Policy struct {
+	// Targets, if any, confine the policy to the requests that a gateway sends to one of them.
+	Targets []v1alpha1.TargetRef
 	// Routes is never empty: a policy without routes has one that matches everything.
 	Routes    []Route
 	HasRoutes bool
@@ -55,6 +57,7 @@ func (c *compiler) policy(spec *v1alpha1.RateLimitPolicySpec) *Policy {
 	}
 
 	p := &Policy{FailMode: cmp.Or(spec.FailMode, v1alpha1.FailOpen), Shadow: spec.Mode == v1alpha1.ModeShadow}
+	p.Targets = spec.TargetRefs
 	p.Response = c.response(at.Child("response"), spec.Response)
 	p.Routes, p.HasRoutes = c.routes(at.Child("routes"), spec.Routes, false), len(spec.Routes) > 0
 	if !p.HasRoutes {

@@ -165,13 +165,16 @@ func lowerLiteral(re *syntax.Regexp) string {
 }
 
 // literalPrefix returns a text, in lower case, that every match begins with. whole means that nothing can follow it.
-func literalPrefix(re *syntax.Regexp) (prefix string, whole bool) {
+func literalPrefix(re *syntax.Regexp) (prefix string, whole bool) { return prefixOf(re, lowerLiteral) }
+
+// prefixOf joins an expression's first parts, for as long as textOf has a text for them.
+func prefixOf(re *syntax.Regexp, textOf func(*syntax.Regexp) string) (prefix string, whole bool) {
 	switch re.Op {
 	case syntax.OpBeginText, syntax.OpEmptyMatch:
 		return "", true
 	case syntax.OpConcat, syntax.OpCapture:
 		for _, sub := range re.Sub {
-			part, whole := literalPrefix(sub)
+			part, whole := prefixOf(sub, textOf)
 			prefix += part
 			if !whole {
 				return prefix, false
@@ -179,7 +182,7 @@ func literalPrefix(re *syntax.Regexp) (prefix string, whole bool) {
 		}
 		return prefix, true
 	default:
-		prefix = lowerLiteral(re)
+		prefix = textOf(re)
 		return prefix, prefix != ""
 	}
 }

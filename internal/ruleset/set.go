@@ -29,6 +29,9 @@ type Set struct {
 	Hosts []string `json:"hosts,omitempty"`
 	// Policies holds cluster policies first, and each kind by name.
 	Policies []Entry `json:"policies,omitempty"`
+	// Gateways and Routes are the namespace's part of the route table.
+	Gateways []Gateway    `json:"gateways,omitempty"`
+	Routes   []RouteShard `json:"routes,omitempty"`
 }
 
 // Entry is one version of one policy.
@@ -91,14 +94,16 @@ func Decode(data []byte) (*Set, error) {
 	return &set, nil
 }
 
-// Outline reads what it can of the host claims of a set that Decode refuses. Without them, the
+// Outline reads what it can of the host claims and the route table of a set that Decode refuses. Without them, the
 // requests for those hosts would pass under another namespace's policies, or under none.
 func Outline(namespace string, data []byte) *Set {
 	var doc struct {
 		Set struct {
-			Namespace string    `json:"namespace"`
-			Created   time.Time `json:"created"`
-			Hosts     []string  `json:"hosts"`
+			Namespace string       `json:"namespace"`
+			Created   time.Time    `json:"created"`
+			Hosts     []string     `json:"hosts"`
+			Gateways  []Gateway    `json:"gateways"`
+			Routes    []RouteShard `json:"routes"`
 		} `json:"set"`
 	}
 	// A field that cannot be read stays empty.
@@ -106,7 +111,7 @@ func Outline(namespace string, data []byte) *Set {
 	if doc.Set.Namespace != namespace {
 		return &Set{Namespace: namespace}
 	}
-	return &Set{Namespace: namespace, Created: doc.Set.Created, Hosts: doc.Set.Hosts}
+	return &Set{Namespace: namespace, Created: doc.Set.Created, Hosts: doc.Set.Hosts, Gateways: doc.Set.Gateways, Routes: doc.Set.Routes}
 }
 
 func digest(set json.RawMessage) string {
