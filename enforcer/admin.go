@@ -83,6 +83,11 @@ func (e *Enforcer) planFor(ctx context.Context, target *Target) (*plan.Plan, err
 	if err != nil {
 		return nil, err
 	}
+	if policy := rules.Policy(target.Policy); policy != nil {
+		if err := mayRead(ctx, policy, target.Identity != ""); err != nil {
+			return nil, err
+		}
+	}
 	if hash, ok := target.Hash(); ok {
 		if err := e.attribute(ctx, rules, target, hash); err != nil {
 			return nil, err
@@ -102,6 +107,9 @@ type change struct {
 func (c *change) isGrant() bool { return c.amount > 0 }
 
 func (e *Enforcer) change(ctx context.Context, target *Target, c change) (*Standing, error) {
+	if err := mayChange(ctx, target.Policy); err != nil {
+		return nil, err
+	}
 	p, err := e.planFor(ctx, target)
 	if err != nil {
 		return nil, err
@@ -224,7 +232,7 @@ func (c *change) notes(before []meter.Check) []string {
 
 // audit logs a line for each limit. The log's budget does not apply, since these lines are the record of who was let off.
 func (e *Enforcer) audit(ctx context.Context, level slog.Level, action string, p *plan.Plan, counters []plan.Counter, err error, more ...slog.Attr) {
-	attrs := append([]slog.Attr{slog.String("source", counters[0].Limit.Source(counters[0].Identity))}, more...)
+	attrs := slices.Concat([]slog.Attr{slog.String("source", counters[0].Limit.Source(counters[0].Identity))}, more, ActorOf(ctx).logAttrs())
 	if err != nil {
 		attrs = append(attrs, slog.Any("error", err))
 	}

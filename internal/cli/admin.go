@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/internal/frontend"
@@ -24,11 +21,7 @@ POLICY is a policy's name, or cluster/NAME. IDENTITY is the value that it counts
 by: an address, or the value of a header, claim, body field or other source. Join
 the parts of a composite with commas. - reads it from standard input. Its hash
 will do too, as the log and weir top print it: hash:.... Leave it out for a
-policy that has only shared counters.
-
-The command port-forwards to a ready enforcer, or else calls --admin-addr.
-
-Exits with 0 if it is done, 1 if not, and 2 if the command line is wrong.`
+policy that has only shared counters.` + connectionHelp
 
 func newUsageCommand() *cobra.Command {
 	return newAdminCommand(&cobra.Command{
@@ -92,12 +85,7 @@ func newAdminCommand(cmd *cobra.Command, headline string, call adminCall) *cobra
 	f.register(cmd)
 	output := addOutputFlag(cmd)
 	cmd.Args = cobra.MatchAll(readEnvironment, f.checkArgs)
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return completeWith(f.policyNames)(cmd, args, typed)
-	}
+	cmd.ValidArgsFunction = f.completePolicy
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		target := f.target
 		if target.Policy = args[0]; len(args) > 1 {
@@ -135,10 +123,8 @@ func identityFrom(arg string, stdin io.Reader) (string, error) {
 }
 
 type adminFlags struct {
-	target    enforcer.Target
-	addr, pod string
-	port      uint16
-	kube      kubectlFlags
+	adminConnection
+	target enforcer.Target
 }
 
 func (f *adminFlags) register(cmd *cobra.Command) {
@@ -157,10 +143,7 @@ func (f *adminFlags) register(cmd *cobra.Command) {
 		t.Route, err = position(text)
 		return err
 	})
-	flags.StringVar(&f.addr, "admin-addr", "", "call the admin listener at this `address`, and use no cluster")
-	flags.StringVar(&f.pod, "pod", "", "port-forward to this `[NAMESPACE/]NAME`, such as a sidecar's, and not to any ready enforcer")
-	flags.Uint16Var(&f.port, "admin-port", admin.DefaultPort, "`port` of the admin listener in the pod")
-	f.kube.register(cmd, "namespace of the policy (default: the context's, or with --admin-addr the enforcer's)")
+	f.adminConnection.register(cmd)
 }
 
 func position(text string) (*int, error) {
@@ -179,47 +162,6 @@ func (f *adminFlags) checkArgs(_ *cobra.Command, args []string) error {
 		return errors.New("give a policy and one identity: join the parts of a composite with commas")
 	case len(args) == 2 && args[1] == "":
 		return errors.New("the identity is empty")
-	case f.addr != "" && (f.pod != "" || f.kube.overrides.CurrentContext != ""):
-		return errors.New("--admin-addr, or WEIR_ADMIN_ADDR, uses no cluster, and so no --pod or --context")
 	}
-	return nil
-}
-
-// client returns a client of the admin listener, and the namespace to ask it about.
-func (f *adminFlags) client() (admin.Client, string, error) {
-	if f.addr != "" {
-		return admin.Client{Dial: func(ctx context.Context) (io.ReadWriteCloser, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, "tcp", f.addr)
-			if err != nil {
-				return nil, fmt.Errorf("--admin-addr: %w", err)
-			}
-			return conn, nil
-		}}, f.kube.namespace(), nil
-	}
-	cluster, namespace, err := f.kube.connect()
-	if errors.Is(err, errNoCluster) {
-		err = fmt.Errorf("%w, or give --admin-addr", err)
-	}
-	return admin.Client{Dial: func(ctx context.Context) (_ io.ReadWriteCloser, err error) {
-		pod := types.NamespacedName{Namespace: namespace, Name: f.pod}
-		if podNamespace, name, found := strings.Cut(f.pod, "/"); found {
-			pod = types.NamespacedName{Namespace: cmp.Or(podNamespace, namespace), Name: name}
-		} else if f.pod == "" {
-			if pod, err = cluster.ReadyEnforcer(ctx); err != nil {
-				return nil, err
-			}
-		}
-		return cluster.Forward(ctx, pod, f.port)
-	}}, namespace, err
-}
-
-func (f *adminFlags) policyNames(ctx context.Context) ([]string, error) {
-	if f.addr == "" {
-		return f.kube.policyNames(ctx)
-	}
-	client, namespace, err := f.client()
-	if err != nil {
-		return nil, err
-	}
-	return client.Policies(ctx, namespace)
+	return f.check()
 }

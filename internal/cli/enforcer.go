@@ -90,12 +90,12 @@ func runEnforcer(ctx context.Context, f *enforcerFlags, logger *slog.Logger) err
 	if err != nil {
 		return err
 	}
-	if f.appAddr != "" {
-		apps, tokens, err := f.appListener(e, calls, logger)
+	if f.appAddr != "" || f.tenantAddr != "" {
+		more, tokens, err := f.tokenListeners(e, calls, logger)
 		if err != nil {
 			return err
 		}
-		listeners, synced = append(listeners, apps), tokens.Start(lifetime, synced)
+		listeners, synced = append(listeners, more...), tokens.Start(lifetime, synced)
 	}
 
 	ctx, fail := context.WithCancel(ctx)

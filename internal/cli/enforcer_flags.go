@@ -36,7 +36,7 @@ type enforcerFlags struct {
 	jwtIssuers      map[string]string
 
 	httpAddr, grpcAddr, proxyAddr, metricsAddr string
-	adminAddr, appAddr                         string
+	adminAddr, appAddr, tenantAddr             string
 	upstream                                   string
 	maxBody                                    resource.QuantityValue
 	tls                                        servertls.Files
@@ -80,7 +80,8 @@ func (f *enforcerFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.appAddr, "app-addr", "", "`address` of the JSON API for apps that send a ServiceAccount token; it needs a cluster")
 	flags.StringVar(&f.proxyAddr, "proxy-addr", "127.0.0.1:8000", "`address` of the proxy to --upstream")
 	flags.StringVar(&f.metricsAddr, "metrics-addr", "127.0.0.1:9090", "`address` of /healthz, /readyz and /metrics")
-	flags.StringVar(&f.adminAddr, "admin-addr", "127.0.0.1:9091", "`address` for weir usage, reset and grant; it asks for no credentials")
+	flags.StringVar(&f.adminAddr, "admin-addr", "127.0.0.1:9091", "`address` for weir usage, ban and the like; it asks for no credentials")
+	flags.StringVar(&f.tenantAddr, "tenant-addr", "", "`address` for tenants' own commands, which come through the API server with a token; it needs a cluster")
 	flags.StringVar(&f.upstream, "upstream", "", "proxy allowed requests to this `URL`")
 	f.maxBody.Quantity = *resource.NewQuantity(exchange.DefaultMaxBody, resource.BinarySI)
 	flags.Var(&f.maxBody, "max-body", "largest request body that the proxy reads for a policy")
@@ -140,6 +141,8 @@ func (f *enforcerFlags) validate(flags *pflag.FlagSet) error {
 		return errors.New("--redis-mode and the --redis-*-file flags need --redis; without it, counters are in memory")
 	case f.appAddr != "" && len(f.policies) > 0:
 		return errors.New("--app-addr verifies a cluster's ServiceAccount tokens, and with --policies there is no cluster: use --http-addr")
+	case f.tenantAddr != "" && len(f.policies) > 0:
+		return errors.New("--tenant-addr verifies a cluster's ServiceAccount tokens, and with --policies there is no cluster: use --admin-addr")
 	case f.upstream != "" && f.proxyAddr == "":
 		return errors.New("--upstream needs a --proxy-addr")
 	case (f.tls.Cert == "") != (f.tls.Key == ""):

@@ -17,6 +17,7 @@ import (
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/enforcer/frontend/proxy"
 	"github.com/weir-dev/weir/internal/frontend"
+	"github.com/weir-dev/weir/internal/frontend/admin"
 	"github.com/weir-dev/weir/internal/frontend/budget"
 	"github.com/weir-dev/weir/internal/satoken"
 	"github.com/weir-dev/weir/internal/servertls"
@@ -58,23 +59,30 @@ func (f *enforcerFlags) listeners(e *enforcer.Enforcer, calls *budget.Budget, lo
 	return listeners, nil
 }
 
-// appListener returns the listener for apps, and the verifier of their tokens, which has yet to be started.
-func (f *enforcerFlags) appListener(e *enforcer.Enforcer, calls *budget.Budget, logger *slog.Logger) (listener, *satoken.Verifier, error) {
+// tokenListeners returns the listeners for apps and for tenants, and the verifier of their tokens, which has yet to be started.
+func (f *enforcerFlags) tokenListeners(e *enforcer.Enforcer, calls *budget.Budget, logger *slog.Logger) ([]listener, *satoken.Verifier, error) {
 	config, err := restConfig(f.kubeconfig)
 	if err != nil {
-		return listener{}, nil, err
+		return nil, nil, err
 	}
 	tokens, err := satoken.New(config, satoken.Options{Logger: logger})
 	if err != nil {
-		return listener{}, nil, fmt.Errorf("--app-addr: %w", err)
+		return nil, nil, fmt.Errorf("verifying tokens: %w", err)
 	}
 	// The client CA is for gateways. An app has its token in place of a certificate.
-	tlsConfig, err := loadTLS(servertls.Files{Cert: f.tls.Cert, Key: f.tls.Key}, logger)
+	appTLS, err := loadTLS(servertls.Files{Cert: f.tls.Cert, Key: f.tls.Key}, logger)
 	if err != nil {
-		return listener{}, nil, err
+		return nil, nil, err
 	}
-	server := frontend.NewHTTPServer(e, calls.Account("app"), frontend.HTTPOptions{Apps: tokens.Namespace, TLS: tlsConfig, Logger: logger})
-	return listener{"app", f.appAddr, server}, tokens, nil
+	// The API server's proxy verifies no certificate, so any will do to keep tokens off the wire.
+	tenantTLS, err := servertls.SelfSigned()
+	if err != nil {
+		return nil, nil, err
+	}
+	return []listener{
+		{"app", f.appAddr, frontend.NewHTTPServer(e, calls.Account("app"), frontend.HTTPOptions{Apps: tokens.Namespace, TLS: appTLS, Logger: logger})},
+		{"tenant", f.tenantAddr, frontend.NewTLSHandlerServer(admin.TenantHandler(e, tokens.Tenant), tenantTLS, calls.Account("tenant"), logger)},
+	}, tokens, nil
 }
 
 // loadTLS returns nil if there is no certificate.

@@ -24,8 +24,10 @@ const (
 )
 
 type handlerServer struct {
-	server         http.Server
-	account        *budget.Account
+	server  http.Server
+	account *budget.Account
+	// idleBytes is the memory of a connection that has no request.
+	idleBytes      int64
 	draining       atomic.Bool
 	cancelRequests context.CancelFunc
 }
@@ -33,8 +35,12 @@ type handlerServer struct {
 // NewHandlerServer serves a handler, such as the proxy, over HTTP/1.1 and
 // cleartext HTTP/2. It bounds headers, but lets bodies stream for any time.
 func NewHandlerServer(handler http.Handler, account *budget.Account, logger *slog.Logger) Server {
+	return newHandlerServer(handler, account, logger)
+}
+
+func newHandlerServer(handler http.Handler, account *budget.Account, logger *slog.Logger) *handlerServer {
 	requests, cancel := context.WithCancel(context.Background())
-	s := &handlerServer{account: account, cancelRequests: cancel, server: http.Server{
+	s := &handlerServer{account: account, idleBytes: http1Bytes + readAhead, cancelRequests: cancel, server: http.Server{
 		BaseContext:    func(net.Listener) context.Context { return requests },
 		MaxHeaderBytes: MaxHeaderBytes,
 		// The headers are bounded by their size alone, as on the other listeners. A line has at least three bytes.
@@ -84,7 +90,7 @@ func serveAdmitted(handler http.Handler, w http.ResponseWriter, r *http.Request)
 }
 
 func (s *handlerServer) Serve(listener net.Listener) error {
-	listener = s.account.Listener(listener, budget.Costs{Idle: http1Bytes + readAhead}, func(c *budget.Conn) net.Conn { return &handlerConn{Conn: c} })
+	listener = s.account.Listener(listener, budget.Costs{Idle: s.idleBytes}, func(c *budget.Conn) net.Conn { return &handlerConn{Conn: c} })
 	if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

@@ -96,36 +96,46 @@ func New(config *rest.Config, options Options) (*Verifier, error) {
 	return v, nil
 }
 
-// Namespace returns the namespace of a token that peer sent. An error says why
+// Namespace returns the namespace of an app's token that peer sent. An error says why
 // there is none, in words that are meant for the caller.
 func (v *Verifier) Namespace(ctx context.Context, token string, peer netip.Addr) (string, error) {
-	trusted := v.trusted.Load()
-	if trusted == nil {
-		return "", errNoKeys
-	}
-	if !trusted.keys.Remembers(token) && !v.awaitTurn(ctx, peer) {
-		return "", errBusy
-	}
-	claims, err := trusted.keys.Verify(ctx, token)
+	claims, err := v.verify(ctx, token, peer)
 	if err != nil {
 		return "", explain(err)
 	}
-
 	if audiences := claims["aud"]; !slices.Contains(audiences, Audience) {
 		return "", fmt.Errorf("the token's audience is %.100q: send a projected token with the audience %s", audiences, Audience)
 	}
+	namespace, age, err := v.account(claims)
+	if age > maxAge {
+		return "", errTooOld
+	}
+	return namespace, err
+}
+
+// verify returns the claims of a token that the cluster has signed.
+func (v *Verifier) verify(ctx context.Context, token string, peer netip.Addr) (map[string][]string, error) {
+	trusted := v.trusted.Load()
+	if trusted == nil {
+		return nil, errNoKeys
+	}
+	if !trusted.keys.Remembers(token) && !v.awaitTurn(ctx, peer) {
+		return nil, errBusy
+	}
+	return trusted.keys.Verify(ctx, token)
+}
+
+// account returns the namespace of a token's ServiceAccount, and the token's age.
+func (v *Verifier) account(claims map[string][]string) (string, time.Duration, error) {
 	namespace, issued := claims["kubernetes.io.namespace"], claims["iat"]
 	if len(namespace) != 1 || namespace[0] == "" || len(issued) != 1 {
-		return "", errNotAccount
+		return "", 0, errNotAccount
 	}
 	seconds, err := strconv.ParseInt(issued[0], 10, 64)
 	if err != nil {
-		return "", errNotAccount
+		return "", 0, errNotAccount
 	}
-	if v.options.Clock().Sub(time.Unix(seconds, 0)) > maxAge {
-		return "", errTooOld
-	}
-	return namespace[0], nil
+	return namespace[0], v.options.Clock().Sub(time.Unix(seconds, 0)), nil
 }
 
 // awaitTurn returns true when a signature may be checked. A call that waits keeps memory that
