@@ -175,6 +175,8 @@ deploy: ## Install or upgrade everything, running IMG
 
 .PHONY: undeploy
 undeploy: ## Remove Weir, but keep the policies, the Secret and the counters
+	@# The pods go first: the controller needs its rights to end each policy's Ready.
+	$(KUBECTL) delete deployments weir-controller weir-enforcer --namespace weir-system --cascade=foreground --ignore-not-found
 	$(KUBECTL) delete --kustomize $(KUSTOMIZATION) --selector app.kubernetes.io/name=weir --ignore-not-found
 
 .PHONY: uninstall

@@ -3,6 +3,7 @@ package controllers
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,8 @@ type fleet struct {
 	scopes map[string]map[*member]bool
 	// lastDeparture is when a scope last lost a member.
 	lastDeparture map[string]time.Time
+	// graceEnded is true once this controller is stopping, and cannot wait for an enforcer to come back.
+	graceEnded bool
 }
 
 // member is an enforcer, as its Lease last described it. A member is replaced, never modified.
@@ -171,6 +174,12 @@ func (f *fleet) overdue(now time.Time) []*member {
 	return overdue
 }
 
+func (f *fleet) endGrace() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.graceEnded = true
+}
+
 func (f *fleet) size() int {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
@@ -202,6 +211,9 @@ func (f *fleet) coverage(namespace string) coverage {
 				c.slowestUnconfirmed = c.slower(c.slowestUnconfirmed, m)
 			}
 		}
+	}
+	if f.graceEnded && !slices.ContainsFunc(members, func(m *member) bool { return !m.report.Stopping }) {
+		return coverage{namespace: namespace}
 	}
 	c.mismatch = findMismatch(members)
 	return c

@@ -96,7 +96,21 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	metrics.Registry.MustRegister(collectors(ledger, fleet)...)
-	return mgr.Start(ctx)
+
+	// The manager outlives ctx by the time that a leader takes to sign off.
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	defer context.AfterFunc(ctx, func() {
+		defer end()
+		select {
+		case <-mgr.Elected():
+			if err := reporter.signOff(lifetime); err != nil {
+				options.Logger.Warn("Some policies may still say Ready, though no enforcer is left", "error", err)
+			}
+		default:
+		}
+	})()
+	return mgr.Start(lifetime)
 }
 
 func newManager(config *rest.Config, options Options, specs *specBudget) (manager.Manager, error) {

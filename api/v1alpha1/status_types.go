@@ -80,6 +80,8 @@ const (
 	ReasonPublishFailed ConditionReason = "PublishFailed"
 	// ReasonNoEnforcer means that no live enforcer serves the namespace.
 	ReasonNoEnforcer ConditionReason = "NoEnforcer"
+	// ReasonUninstalled means that Weir was removed from the cluster.
+	ReasonUninstalled ConditionReason = "Uninstalled"
 	// ReasonInvalid means that the spec does not compile.
 	ReasonInvalid ConditionReason = "Invalid"
 	// ReasonTooLarge means that the policy does not fit beside the others of its namespace.

@@ -14,9 +14,10 @@ import (
 
 func newControllerCommand(clock clock.WithTicker) *cobra.Command {
 	var (
-		options    = controllers.Options{Clock: clock}
-		logging    logFlags
-		kubeconfig string
+		options     = controllers.Options{Clock: clock}
+		logging     logFlags
+		kubeconfig  string
+		uninstalled bool
 	)
 	cmd := &cobra.Command{
 		Use:   "controller",
@@ -36,6 +37,9 @@ func newControllerCommand(clock clock.WithTicker) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("the controller needs a cluster: %w", err)
 			}
+			if uninstalled {
+				return controllers.MarkUninstalled(cmd.Context(), config)
+			}
 			return controllers.Run(cmd.Context(), config, options)
 		},
 	}
@@ -45,6 +49,7 @@ func newControllerCommand(clock clock.WithTicker) *cobra.Command {
 	flags.StringVar(&options.BootstrapSecret, "bootstrap-secret", "",
 		"`name` of a Secret to create, if it is missing, with a random redis-password and identity-key")
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl, or the pod's service account)")
+	flags.BoolVar(&uninstalled, "mark-uninstalled", false, "only set Ready to False on every policy, and exit: for when Weir has been removed")
 	logging.register(flags)
 	return cmd
 }

@@ -86,7 +86,7 @@ func runEnforcer(ctx context.Context, f *enforcerFlags, logger *slog.Logger) err
 	if err != nil {
 		return err
 	}
-	runFeed, synced, err := f.feed(e, logger)
+	runFeed, synced, err := f.feed(ctx, e, logger)
 	if err != nil {
 		return err
 	}
@@ -141,8 +141,8 @@ func (f *enforcerFlags) enforcerOptions(ctx context.Context, logger *slog.Logger
 	return options, nil
 }
 
-// feed returns what delivers rule sets to e, and a channel that closes once e has them all.
-func (f *enforcerFlags) feed(e *enforcer.Enforcer, logger *slog.Logger) (run func(context.Context) error, synced <-chan struct{}, err error) {
+// feed returns what delivers rule sets to e, and a channel that closes once e has them all. The enforcer drains when ctx ends.
+func (f *enforcerFlags) feed(ctx context.Context, e *enforcer.Enforcer, logger *slog.Logger) (run func(context.Context) error, synced <-chan struct{}, err error) {
 	if len(f.policies) > 0 {
 		feed, err := filefeed.Load(e, filefeed.Options{Paths: f.policies, Logger: logger})
 		if err != nil {
@@ -161,6 +161,7 @@ func (f *enforcerFlags) feed(e *enforcer.Enforcer, logger *slog.Logger) (run fun
 	if err != nil {
 		return nil, nil, err
 	}
+	context.AfterFunc(ctx, feed.Drain)
 	return feed.Run, feed.Synced(), nil
 }
 

@@ -30,6 +30,8 @@ type Report struct {
 	// Refused holds the exceptions: namespaces whose newest set it could not
 	// use, each with the version of the one still in force, or 0 for none.
 	Refused map[string]Version `json:"refused,omitempty"`
+	// Stopping is true once it has been told to stop. It still answers until its Lease is gone.
+	Stopping bool `json:"stopping,omitempty"`
 }
 
 // AppliedIn returns how far the enforcer has followed one namespace's rule set.

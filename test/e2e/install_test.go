@@ -46,6 +46,7 @@ func upgradeRestartsRedis(t *testing.T, c *cluster) {
 func uninstallByHelm(t *testing.T, c *cluster) {
 	c.run(t, testenv.Program(t, "helm"), "uninstall", "weir", "--namespace", system)
 	onlyDataIsLeft(t, c)
+	nothingIsReady(t, c)
 }
 
 func installByKustomize(t *testing.T, c *cluster) {
@@ -58,11 +59,21 @@ func installByKustomize(t *testing.T, c *cluster) {
 func uninstallByKustomize(t *testing.T, c *cluster) {
 	c.make(t, "undeploy")
 	onlyDataIsLeft(t, c)
+	nothingIsReady(t, c)
 	// These hold policies, and no controller is left to release a finalizer.
 	c.kubectl(t, "delete", "namespace", shop, samples, forum, gateway, system, patience)
 	c.make(t, "uninstall")
 	if crds := c.kubectl(t, "get", "crds", "--output=name"); strings.Contains(crds, "weir.dev") {
 		t.Errorf("CRDs are left:\n%s", crds)
+	}
+}
+
+func nothingIsReady(t *testing.T, c *cluster) {
+	t.Helper()
+	states := c.kubectl(t, "-n", shop, "get", "ratelimitpolicies",
+		`--output=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`)
+	if strings.Contains(states, "=True") || !strings.Contains(states, "quota=False") {
+		t.Errorf("with Weir gone, Ready is: %s", states)
 	}
 }
 

@@ -113,6 +113,17 @@ func New(config *rest.Config, e *enforcer.Enforcer, options Options) (*Feed, err
 // then the enforcer must not answer, because a policy's Ready does not yet cover it.
 func (f *Feed) Synced() <-chan struct{} { return f.lease.held }
 
+// Drain says in the Lease that the enforcer is about to stop. A controller that
+// stops at the same time then knows that it must not leave the policies Ready.
+func (f *Feed) Drain() {
+	f.lease.stopping.Store(true)
+	select {
+	case <-f.lease.held:
+		wake(f.sets.changed)
+	default:
+	}
+}
+
 // Run follows the rule sets until ctx ends, and then releases the Lease. End
 // ctx only when the enforcer has stopped answering. Run retries whatever
 // fails meanwhile, and may be called once.

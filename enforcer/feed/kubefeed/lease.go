@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,7 +31,8 @@ type lease struct {
 	sets     *sets
 	log      *slog.Logger
 	// held is closed by the first write that succeeds.
-	held chan struct{}
+	held     chan struct{}
+	stopping atomic.Bool
 }
 
 // hold writes the Lease after each change, and every renewInterval, from the
@@ -72,9 +74,11 @@ func (l *lease) hold(ctx context.Context) {
 func (l *lease) write(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	report := l.sets.report()
+	report.Stopping = l.stopping.Load()
 	_, err := l.client.Apply(ctx, coordinationapply.Lease(l.identity, "").
 		WithLabels(map[string]string{handoff.EnforcerLabel: "true"}).
-		WithAnnotations(map[string]string{handoff.ReportAnnotation: l.sets.report().Annotation()}).
+		WithAnnotations(map[string]string{handoff.ReportAnnotation: report.Annotation()}).
 		WithSpec(coordinationapply.LeaseSpec().
 			WithHolderIdentity(l.identity).
 			WithLeaseDurationSeconds(int32(leaseDuration.Seconds())).
