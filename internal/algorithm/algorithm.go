@@ -36,6 +36,8 @@ const (
 	Concurrency ID = 8
 	// DistinctWindow is a ClockWindow that counts different values.
 	DistinctWindow ID = 9
+	// BillingWindow is a fixed window of months that begin on a day which each request names.
+	BillingWindow ID = 10
 )
 
 // Traits are the ways in which algorithms differ, as far as other packages need to know.
@@ -52,6 +54,8 @@ type Traits struct {
 	InPlace bool
 	// KeyPerWindow means that windows follow the clock, and that each has a key of its own.
 	KeyPerWindow bool
+	// Billed means that a charge's End and Capacity describe the request's own month. A rate asks for that, and not a limit's algorithm.
+	Billed bool
 	// Bucket means that the limit has a Capacity apart from its Count, and regains room continuously.
 	Bucket bool
 	// Paced means that requests are held and released evenly, for as long as the Capacity allows.
@@ -84,6 +88,7 @@ var definitions = [...]definition{
 		Label: "DistinctWindow", Name: v1alpha1.FixedWindow, Counts: v1alpha1.CountsDistinct,
 		Undoable: true, InPlace: true, KeyPerWindow: true, Set: true, MaxCount: MaxDistinct,
 	}, distinctWindow{}},
+	BillingWindow: {Traits{Label: "BillingWindow", Name: v1alpha1.FixedWindow, Undoable: true, Billed: true}, billingWindow{}},
 }
 
 // Adds reports whether the usage is a sum of costs, which a route's cost, an adjustment and a grant all need.
@@ -111,7 +116,7 @@ func Of(spec *v1alpha1.Limit) ID {
 	var found ID
 	for id := range All() {
 		t := id.Traits()
-		if t.Name == spec.Algorithm && (t.Start == "" || t.Start == spec.Start) && (t.Counts == "" || t.Counts == spec.Counts) {
+		if t.Name == spec.Algorithm && !t.Billed && (t.Start == "" || t.Start == spec.Start) && (t.Counts == "" || t.Counts == spec.Counts) {
 			found = id
 		}
 	}

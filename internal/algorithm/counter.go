@@ -21,7 +21,7 @@ type Limit struct {
 	Algorithm ID
 	Count     int64
 	Period    chrono.Micros
-	// Capacity is the size of a bucket, or the bits in a filter's block.
+	// Capacity is the size of a bucket, the bits in a filter's block, or a BillingWindow's MonthLengths.
 	Capacity int64
 	// MaxDelay is the longest that a bucket may hold a request.
 	MaxDelay chrono.Micros
@@ -53,6 +53,7 @@ type Penalty struct {
 //	BloomFilter    now               1 if the identity is in    0
 //	Concurrency    now               slots held                 0
 //	DistinctWindow now               values seen                how many of the charge's values are new
+//	BillingWindow  the latest seen   count                      the month's end
 //
 // Used is negative while a grant lasts. A bucket's Extra is then the time at which the grant lapses.
 type State struct {

@@ -131,7 +131,7 @@ type Charge struct {
 	algorithm.Limit
 	// Cost is what to charge. A Take of 0 needs room for 1, and charges nothing.
 	Cost int64
-	// End is when the window ends, for an algorithm with a key for each window.
+	// End is when the window ends, for an algorithm that has a key for each window or is Billed.
 	End chrono.Micros
 	// Bits are the identity's positions in a filter's block.
 	Bits []uint16

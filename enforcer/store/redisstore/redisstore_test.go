@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -223,7 +224,10 @@ func TestNoKeyOutlivesItsWindow(t *testing.T) {
 				charge.Bits = []uint16{7}
 				txns[i] = store.Txn{Now: storetest.Epoch, Charges: []store.Charge{charge}, FailsOpen: i%2 == 0}
 			}
-			s.Apply(t.Context(), txns)
+			// All at once, they could overflow the store's queue, and leave too few keys.
+			for part := range slices.Chunk(txns, 250) {
+				s.Apply(t.Context(), part)
+			}
 		})
 	}
 	wg.Wait()

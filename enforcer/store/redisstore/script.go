@@ -162,6 +162,7 @@ func luaConstants() map[string]int64 {
 		"MAX_USED": algorithm.MaxUsed, "MAX_ENTRIES": algorithm.MaxLogEntries, "FAR_AHEAD": int64(store.FarAhead),
 		"GRACE": int64(store.Grace), "DAY": int64(chrono.Day), "MAX_LIFETIME": int64(algorithm.MaxLifetime),
 		"LAPSED_RECORDS": int64(store.LapsedRecords), "LAPSED_AT_ONCE": store.LapsedAtOnce, "MEMBER_BYTES": algorithm.MemberBytes,
+		"LENGTH_BASE": algorithm.LengthBase,
 		// CHUNK is the most arguments that the script passes to one function, since Lua's stack is limited.
 		"CHUNK": 3000,
 	}

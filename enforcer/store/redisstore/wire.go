@@ -218,7 +218,7 @@ func (e *encoder) limit(c *store.Charge) uint32 {
 	if c.Record != nil {
 		l.recorded, l.hold, l.keep = true, c.Record.Hold, c.Record.Keep
 	}
-	if l.Algorithm.Traits().KeyPerWindow {
+	if traits := l.Algorithm.Traits(); traits.KeyPerWindow || traits.Billed {
 		l.Period = c.End
 	}
 	position, ok := e.positions[l]

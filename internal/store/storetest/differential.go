@@ -134,6 +134,8 @@ func drawLimit(t *rapid.T, c *Counter, amounts *rapid.Generator[int64]) {
 	switch c.Algorithm {
 	case algorithm.SlidingLog:
 		c.Count = min(c.Count, algorithm.MaxLogEntries)
+	case algorithm.BillingWindow:
+		c.Shift = rapid.SampledFrom([]chrono.Micros{-1, 0, Minute, 40 * Minute}).Draw(t, "shift")
 	case algorithm.TokenBucket, algorithm.LeakyBucket:
 		c.Capacity = amounts.Draw(t, "capacity")
 		c.MaxDelay = rapid.SampledFrom([]chrono.Micros{0, 20 * Minute, algorithm.MaxLifetime}).Draw(t, "maxDelay")

@@ -21,7 +21,8 @@ type admission struct {
 // is stated here over the whole history, with none of the store's state.
 func keepsItsPromise(t *rapid.T, s store.Store, id algorithm.ID) {
 	c := NewCounter(t, s, id, rapid.Int64Range(1, 9).Draw(t, "count"), Hour)
-	if c.Capacity > 0 {
+	bucket := id.Traits().Bucket
+	if bucket {
 		c.Capacity = rapid.Int64Range(1, 9).Draw(t, "capacity")
 		c.MaxDelay = rapid.SampledFrom([]chrono.Micros{0, 20 * Minute, algorithm.MaxLifetime}).Draw(t, "maxDelay")
 	}
@@ -49,7 +50,7 @@ func keepsItsPromise(t *rapid.T, s store.Store, id algorithm.ID) {
 			}
 			freeAt = now + charge.Delay() + chrono.Micros(cost)*c.Period/chrono.Micros(c.Count) - 1
 		}
-		if c.Capacity == 0 {
+		if !bucket {
 			left := charge.Remaining()
 			equal(t, "what remains is allowed", left == 0 || allows(&c.Limit, history, admission{now, left}), true)
 			equal(t, "more than remains is allowed", allows(&c.Limit, history, admission{now, left + 1}), false)
@@ -74,7 +75,7 @@ func allows(l *algorithm.Limit, history []admission, next admission) bool {
 	start, end := next.at-next.at%l.Period, next.at+1
 
 	switch l.Algorithm {
-	case algorithm.ClockWindow:
+	case algorithm.ClockWindow, algorithm.BillingWindow:
 		return between(start, end)+next.cost <= l.Count
 	case algorithm.RequestWindow:
 		start = -l.Period

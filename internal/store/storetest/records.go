@@ -127,7 +127,7 @@ var recordTests = map[string]func(*testing.T, *Counter){
 
 var settlementTests = map[string]func(*testing.T, store.Store){
 	"a settlement stays in the window that was charged": func(t *testing.T, s store.Store) {
-		for id, want := range map[algorithm.ID]int64{algorithm.ClockWindow: 2, algorithm.RequestWindow: 2, algorithm.SlidingWindow: 2 + 9} {
+		for id, want := range map[algorithm.ID]int64{algorithm.ClockWindow: 2, algorithm.RequestWindow: 2, algorithm.BillingWindow: 2, algorithm.SlidingWindow: 2 + 9} {
 			c := NewCounter(t, s, id, 20, 5*Minute)
 			less, more := c.call(store.Take, 1, 0, 4), c.call(store.Take, 2, 0, 4)
 			c.Do(store.Take, 5*Minute, 2)

@@ -81,6 +81,8 @@ type Counter struct {
 	Penalty *algorithm.Penalty
 	// FailsOpen is passed on to each transaction.
 	FailsOpen bool
+	// Shift moves the windows of a BillingWindow off the clock, as a customer's day does. If it is negative, the day is not known.
+	Shift chrono.Micros
 
 	t     rapid.TB
 	store store.Store
@@ -115,6 +117,8 @@ func (c *Counter) SetCount(count int64) {
 		c.Capacity = count
 	case traits.Filtered:
 		c.Capacity = 256
+	case traits.Billed:
+		c.Capacity = algorithm.MonthLengths(c.Period, c.Period)
 	}
 }
 
@@ -127,6 +131,9 @@ func (c *Counter) Charge(at chrono.Micros, cost int64) store.Charge {
 	if c.Algorithm.Traits().KeyPerWindow {
 		charge.End = Epoch + at - (Epoch+at)%c.Period + c.Period
 		charge.Key += fmt.Sprint("-", charge.End)
+	}
+	if c.Algorithm.Traits().Billed && c.Shift >= 0 {
+		charge.End = Epoch + at - (Epoch+at-c.Shift)%c.Period + c.Period
 	}
 	return charge
 }
