@@ -76,6 +76,8 @@ type Decision struct {
 	// request ends, and until then to Renew at each RenewEvery. It must not reach the client, who could settle it.
 	Receipt    string
 	RenewEvery time.Duration
+	// HoldsSlots means that a Concurrency limit applies, so that the receipt must not be settled before the response has ended.
+	HoldsSlots bool
 	// CountsTokens means that a limit with costFrom.llmTokens applies, and so wants the Outcome's Tokens.
 	// EnforcesTokens means that one is not in Shadow mode, so that the call may be changed to have its usage reported.
 	CountsTokens, EnforcesTokens bool

@@ -218,6 +218,7 @@ func (d *Decision) noteCostSources(g *meter.Group) {
 		if s == nil {
 			continue
 		}
+		d.HoldsSlots = d.HoldsSlots || g.Checks[i].Planned.Limit.Traits().Slots
 		d.CountsTokens = d.CountsTokens || s.Tokens != ""
 		d.EnforcesTokens = d.EnforcesTokens || s.Tokens != "" && !g.Checks[i].Planned.Limit.Policy.Shadow
 		if s.Header != "" && !slices.Contains(d.CostHeaders, s.Header) {

@@ -84,11 +84,11 @@ func (f *enforcerFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.tenantAddr, "tenant-addr", "", "`address` for tenants' own commands, which come through the API server with a token; it needs a cluster")
 	flags.StringVar(&f.upstream, "upstream", "", "proxy allowed requests to this `URL`")
 	f.maxBody.Quantity = *resource.NewQuantity(exchange.DefaultMaxBody, resource.BinarySI)
-	flags.Var(&f.maxBody, "max-body", "largest request body that the proxy reads for a policy")
+	flags.Var(&f.maxBody, "max-body", "largest request body that the proxy or ext_proc reads for a policy")
 	flags.StringVar(&f.tls.Cert, "tls-cert-file", "", "serve the http, grpc and app listeners over TLS with this PEM `file`, reloaded on change")
 	flags.StringVar(&f.tls.Key, "tls-key-file", "", "PEM `file` of that certificate's key")
 	flags.StringVar(&f.tls.ClientCA, "tls-client-ca-file", "", "on the http and grpc listeners, demand a client certificate from an authority in this PEM `file`")
-	flags.DurationVar(&f.authTimeout, "auth-timeout", frontend.DefaultAuthTimeout, "answer nginx and Caddy within this time; their own timeouts must be longer")
+	flags.DurationVar(&f.authTimeout, "auth-timeout", frontend.DefaultAuthTimeout, "answer nginx, Caddy and Envoy's ext_proc within this time; their own timeouts must be longer")
 	flags.DurationVar(&f.drainDelay, "drain-delay", 0, "go on serving this long after a signal (default: 5s in a pod, else 0)")
 
 	f.log.register(flags)

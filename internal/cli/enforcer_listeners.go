@@ -40,7 +40,7 @@ func (f *enforcerFlags) listeners(e *enforcer.Enforcer, calls *budget.Budget, lo
 	}
 	listeners := []listener{
 		{"http", f.httpAddr, frontend.NewHTTPServer(e, calls.Account("http"), frontend.HTTPOptions{AuthTimeout: f.authTimeout, TLS: tlsConfig, Logger: logger})},
-		{"grpc", f.grpcAddr, frontend.NewGRPCServer(e, calls.Account("grpc"), tlsConfig)},
+		{"grpc", f.grpcAddr, frontend.NewGRPCServer(e, calls.Account("grpc"), frontend.GRPCOptions{AuthTimeout: f.authTimeout, MaxBody: f.maxBody.Value(), TLS: tlsConfig})},
 		adminListener(e, calls.Account("admin"), f.adminAddr, logger),
 	}
 	if f.upstream != "" {

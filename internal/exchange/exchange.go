@@ -26,6 +26,7 @@ type Exchange struct {
 	enforcer     *enforcer.Enforcer
 	receipt      string
 	costHeaders  []string
+	holdsSlots   bool
 	countsTokens bool
 	// mayAsk is false if only Shadow policies count tokens, since those must change nothing.
 	mayAsk       bool
@@ -47,10 +48,13 @@ type Exchange struct {
 // Begin starts to renew a decision's receipt, and goes on until End.
 func Begin(e *enforcer.Enforcer, d *enforcer.Decision) *Exchange {
 	return &Exchange{
-		enforcer: e, receipt: d.Receipt, costHeaders: d.CostHeaders,
+		enforcer: e, receipt: d.Receipt, costHeaders: d.CostHeaders, holdsSlots: d.HoldsSlots,
 		countsTokens: d.CountsTokens, mayAsk: d.EnforcesTokens, stopRenewing: e.KeepAlive(d),
 	}
 }
+
+// HoldsSlots reports whether End frees a slot, and so must wait for the end of the response.
+func (x *Exchange) HoldsSlots() bool { return x.holdsSlots }
 
 // CountsTokens reports whether the response's body is metered.
 func (x *Exchange) CountsTokens() bool { return x.countsTokens }
@@ -107,6 +111,9 @@ func (x *Exchange) Respond(status int, header http.Header, client io.Writer) {
 	}
 }
 
+// Rewrites reports whether Write changes the body of the response that Respond took.
+func (x *Exchange) Rewrites() bool { return x.meter != nil && x.meter.Rewrites() }
+
 // NoteStatus is Respond for a response whose body is not seen. It reports whether this status was the first.
 func (x *Exchange) NoteStatus(status int) bool {
 	x.mu.Lock()
@@ -134,6 +141,15 @@ func (x *Exchange) NoteHeaders(header http.Header) {
 	}
 }
 
+// LacksCost reports whether a header that gives a cost has yet to be seen.
+func (x *Exchange) LacksCost() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.ContainsFunc(x.costHeaders, func(wanted string) bool {
+		return !slices.ContainsFunc(x.outcome.Headers, func(f enforcer.Field) bool { return f.Name == wanted })
+	})
+}
+
 // SetCost gives the request's cost, for the limits that the response does not answer. Nonsense is ignored.
 func (x *Exchange) SetCost(cost int64) {
 	x.mu.Lock()
@@ -148,7 +164,12 @@ func (x *Exchange) Write(chunk []byte) (int, error) { return x.client.Write(chun
 
 // End settles the receipt, the first time that it is called. complete is false if the client left or the app
 // broke off. It may write the last of the body, so the response must still be open.
-func (x *Exchange) End(ctx context.Context, complete bool) {
+func (x *Exchange) End(ctx context.Context, complete bool) { x.end(ctx, complete, false) }
+
+// Abandon is End for a response that goes on unseen. It gives back none of the tokens that were reserved.
+func (x *Exchange) Abandon(ctx context.Context) { x.end(ctx, false, true) }
+
+func (x *Exchange) end(ctx context.Context, complete, goesOn bool) {
 	x.mu.Lock()
 	outcome, status, doubtful, ended := x.outcome, x.status, x.doubtful, x.ended
 	x.ended = true
@@ -162,7 +183,7 @@ func (x *Exchange) End(ctx context.Context, complete bool) {
 	if x.meter != nil {
 		usage := x.meter.Close(complete)
 		// Usage that the app reports is believed even in a doubtful response. An error's zero is not.
-		atLeast := usage.Basis == llm.AtLeast || doubtful && (usage.Basis != llm.Exact || status >= http.StatusMultipleChoices)
+		atLeast := goesOn || usage.Basis == llm.AtLeast || doubtful && (usage.Basis != llm.Exact || status >= http.StatusMultipleChoices)
 		if !atLeast || outcome.Cost == nil {
 			outcome.Tokens = &enforcer.Tokens{Input: usage.Input, Output: usage.Output, AtLeast: atLeast}
 		}

@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -13,6 +14,9 @@ import (
 
 	"github.com/weir-dev/weir/internal/body"
 )
+
+// ErrGRPCBody is why the body of a gRPC call is not read: a stream's messages may not end until the app has answered some.
+var ErrGRPCBody = fmt.Errorf("%w: a gRPC call's messages are not read", body.ErrEncoding)
 
 // Upload is a request's body, of which all or the beginning has been read.
 // Reading it gives every byte that the client sent, and then frees the memory.

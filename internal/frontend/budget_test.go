@@ -46,7 +46,7 @@ func TestFinishedCallsLeaveNoCharge(t *testing.T) {
 	sizes := slices.Repeat([]int{10, 50 << 10, 5000, 10}, 50)
 	t.Run("gRPC", func(t *testing.T) {
 		b := budget.New(32 << 20)
-		conn := dial(t, serve(t, frontend.NewGRPCServer(e, b.Account("grpc"), nil)))
+		conn := dial(t, serve(t, frontend.NewGRPCServer(e, b.Account("grpc"), frontend.GRPCOptions{})))
 		for _, size := range sizes {
 			got, err := rlsv3.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), &rlsv3.RateLimitRequest{Domain: strings.Repeat("a", size)})
 			if got.GetOverallCode() != rlsv3.RateLimitResponse_OK {
@@ -138,7 +138,7 @@ func TestHeadersAreChargedHoweverTheyAreFramed(t *testing.T) {
 	for _, piece := range []int{1, 7, input.Len()} {
 		b := budget.New(32 << 20)
 		e := fronttest.Enforcer(t, enforcer.Options{}, perMinute(9, byIP))
-		conn := send(t, serve(t, frontend.NewGRPCServer(e, b.Account("grpc"), nil)), "")
+		conn := send(t, serve(t, frontend.NewGRPCServer(e, b.Account("grpc"), frontend.GRPCOptions{})), "")
 		for chunk := range slices.Chunk(input.Bytes(), piece) {
 			_, err := conn.Write(chunk)
 			testenv.Must(t, err)
@@ -163,6 +163,6 @@ func TestAHalfSentHandshakeIsCharged(t *testing.T) {
 	overHTTP, overGRPC := budget.New(32<<20), budget.New(32<<20)
 	send(t, serve(t, frontend.NewHTTPServer(e, overHTTP.Account("http"), frontend.HTTPOptions{TLS: config, Logger: quiet})), input)
 	awaitCharge(t, overHTTP, 24+64+144, 24+64+145)
-	send(t, serve(t, frontend.NewGRPCServer(e, overGRPC.Account("grpc"), config)), input)
+	send(t, serve(t, frontend.NewGRPCServer(e, overGRPC.Account("grpc"), frontend.GRPCOptions{TLS: config})), input)
 	awaitCharge(t, overGRPC, 112+64+144, 112+64+145)
 }

@@ -119,7 +119,7 @@ func serveHTTP(t testing.TB, e *enforcer.Enforcer) httpCaller {
 }
 
 func serveGRPC(t testing.TB, e *enforcer.Enforcer) *grpc.ClientConn {
-	return dial(t, serve(t, frontend.NewGRPCServer(e, fronttest.Account(), nil)))
+	return dial(t, serve(t, frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{})))
 }
 
 func dial(t testing.TB, addr string) *grpc.ClientConn {

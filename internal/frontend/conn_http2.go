@@ -142,6 +142,18 @@ func (c *http2Conn) sentPart(f *frameScanner, _ []byte) {
 	}
 }
 
+// Consumed ends the charge for n bytes of a stream's data, which its handler has done with.
+func (c *http2Conn) Consumed(id uint32, n int64) {
+	c.mu.Lock()
+	if s, ok := c.streams[id]; ok {
+		less := streamBytes{data: min(budget.Copies*n, s.data)}
+		s.add(less, -1)
+		c.streams[id] = s
+		c.open.add(less, -1)
+	}
+	c.unlockAndCharge()
+}
+
 func (c *http2Conn) end(id uint32) streamBytes {
 	s := c.streams[id]
 	delete(c.streams, id)

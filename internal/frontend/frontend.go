@@ -46,11 +46,12 @@ type Server interface {
 	Shutdown(ctx context.Context) error
 }
 
-// stopHolding refuses the held calls that a Shutdown with this context could not wait for.
-func stopHolding(ctx context.Context, account *budget.Account) {
-	wait := MaxHold
+// stopHolding refuses the held calls that a Shutdown with this context could not wait for. It returns how long it can wait.
+func stopHolding(ctx context.Context, account *budget.Account) (wait time.Duration) {
+	wait = MaxHold
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)-answerTime)
 	}
 	account.StopHolding(time.Now().Add(wait))
+	return wait
 }

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,8 +18,10 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/internal/exchange"
 	"github.com/weir-dev/weir/internal/frontend/budget"
 	"github.com/weir-dev/weir/internal/frontend/extauthz"
+	"github.com/weir-dev/weir/internal/frontend/extproc"
 	"github.com/weir-dev/weir/internal/frontend/rls"
 	"github.com/weir-dev/weir/internal/frontend/wire"
 )
@@ -31,17 +34,27 @@ const (
 	streamWorkers = 128
 )
 
-type grpcServer struct {
-	server  *grpc.Server
-	health  *health.Server
-	account *budget.Account
-	costs   budget.Costs
+// GRPCOptions are all optional.
+type GRPCOptions struct {
+	// AuthTimeout is the time within which an ext_proc message gets its answer. Envoy's message_timeout must be longer.
+	AuthTimeout time.Duration
+	// MaxBody is the size of the largest body that is read for a policy.
+	MaxBody int64
+	TLS     *tls.Config
 }
 
-// NewGRPCServer serves Envoy's rate limit and ext_authz protocols, with health
-// and reflection. tlsConfig may be nil. Each call sets its own deadline.
+type grpcServer struct {
+	processor *extproc.Processor
+	server    *grpc.Server
+	health    *health.Server
+	account   *budget.Account
+	costs     budget.Costs
+}
+
+// NewGRPCServer serves Envoy's rate limit, ext_authz and ext_proc protocols, with health
+// and reflection. A call by either of the first two sets its own deadline.
 // Extra options may add interceptors: wire.Method says what those are given.
-func NewGRPCServer(e *enforcer.Enforcer, account *budget.Account, tlsConfig *tls.Config, extra ...grpc.ServerOption) Server {
+func NewGRPCServer(e *enforcer.Enforcer, account *budget.Account, o GRPCOptions, extra ...grpc.ServerOption) Server {
 	options := []grpc.ServerOption{
 		wire.Codec(),
 		grpc.NumStreamWorkers(streamWorkers),
@@ -57,14 +70,15 @@ func NewGRPCServer(e *enforcer.Enforcer, account *budget.Account, tlsConfig *tls
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout, Time: time.Minute}),
 	}
 	security, costs := insecure.NewCredentials(), budget.Costs{Idle: http2Bytes}
-	if tlsConfig != nil {
-		security = credentials.NewTLS(tlsConfig)
+	if o.TLS != nil {
+		security = credentials.NewTLS(o.TLS)
 		costs.Idle += tlsBytes
 	}
 	options = append(options, grpc.Creds(chargedCredentials{security}))
 	s := &grpcServer{server: grpc.NewServer(append(options, extra...)...), health: health.NewServer(), account: account, costs: costs}
 	rls.Register(s.server, e)
 	extauthz.Register(s.server, e)
+	s.processor = extproc.Register(s.server, e, cmp.Or(o.AuthTimeout, DefaultAuthTimeout), cmp.Or(o.MaxBody, exchange.DefaultMaxBody))
 	for service := range s.server.GetServiceInfo() {
 		s.health.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
 	}
@@ -85,7 +99,7 @@ func (s *grpcServer) Drain() { s.health.Shutdown() }
 
 func (s *grpcServer) Shutdown(ctx context.Context) error {
 	s.Drain()
-	stopHolding(ctx, s.account)
+	defer time.AfterFunc(stopHolding(ctx, s.account), s.processor.Leave).Stop()
 	defer context.AfterFunc(ctx, s.server.Stop)()
 	s.server.GracefulStop()
 	return ctx.Err()
@@ -109,4 +123,12 @@ func (c chargedCredentials) ServerHandshake(raw net.Conn) (net.Conn, credentials
 // grpcConn lets a handler find its connection's charges.
 type grpcConn struct{ *http2Conn }
 
-func (c grpcConn) LocalAddr() net.Addr { return budget.Addr{Addr: c.Conn.LocalAddr(), Conn: c.budget} }
+func (c grpcConn) LocalAddr() net.Addr {
+	return budget.Addr{Addr: streamsAddr{c.Conn.LocalAddr(), c.http2Conn}, Conn: c.budget}
+}
+
+// streamsAddr lets the handler of a long stream call Consumed.
+type streamsAddr struct {
+	net.Addr
+	*http2Conn
+}

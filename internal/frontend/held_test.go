@@ -228,7 +228,9 @@ func TestStoppingRefusesCallsThatItCannotWaitFor(t *testing.T) {
 		}, overHTTP(checkCall("default", ""))},
 		"proxy": {limitedApp, overHTTP("GET / HTTP/1.1\r\nHost: app\r\n\r\n")},
 		"gRPC": {
-			func(e *enforcer.Enforcer) frontend.Server { return frontend.NewGRPCServer(e, fronttest.Account(), nil) },
+			func(e *enforcer.Enforcer) frontend.Server {
+				return frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{})
+			},
 			func(t *testing.T, addr string) func() bool {
 				service, answered := rlsv3.NewRateLimitServiceClient(dial(t, addr)), make(chan *rlsv3.RateLimitResponse, 1)
 				go func() {

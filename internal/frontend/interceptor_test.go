@@ -47,7 +47,7 @@ func TestInterceptorsRun(t *testing.T) {
 				return next(ctx, message)
 			}
 			e := fronttest.Enforcer(t, enforcer.Options{Clock: func() time.Time { return noon }}, perMinute(1, byKey))
-			conn := dial(t, serve(t, frontend.NewGRPCServer(e, fronttest.Account(), nil, grpc.ChainUnaryInterceptor(interceptor))))
+			conn := dial(t, serve(t, frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{}, grpc.ChainUnaryInterceptor(interceptor))))
 			for i, step := range []struct {
 				path    string
 				code    codes.Code

@@ -2,7 +2,6 @@ package middleware
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -13,13 +12,10 @@ import (
 	"github.com/weir-dev/weir/internal/llm"
 )
 
-var errGRPCBody = fmt.Errorf("%w: a gRPC call's messages are not read", body.ErrEncoding)
-
 // readBody returns the body for the enforcer. If it has read any of it, it also returns the same for the app.
 func (l *limiter) readBody(r *http.Request) (*body.Body, *exchange.Upload) {
 	if IsGRPC(r) {
-		// A stream's messages may not end until the app has answered some.
-		return body.Failed(errGRPCBody), nil
+		return body.Failed(exchange.ErrGRPCBody), nil
 	}
 	return l.buffers.Read(r.Context(), r.Body, r.ContentLength, r.Header)
 }

@@ -14,6 +14,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/weir-dev/weir/enforcer"
@@ -180,15 +181,14 @@ func Target(r *http.Request) string {
 
 // IsGRPC reports whether r is a gRPC call.
 func IsGRPC(r *http.Request) bool {
-	contentType := r.Header.Get("Content-Type")
-	return r.ProtoMajor == 2 && (contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+"))
+	return r.ProtoMajor == 2 && translate.IsGRPC(r.Header.Get("Content-Type"))
 }
 
 // Refuse writes a Decision's own status and body, or for a gRPC call its status. It is the default of Options.Refuse.
 func Refuse(w http.ResponseWriter, r *http.Request, d enforcer.Decision) {
 	if IsGRPC(r) {
 		w.Header().Set("Content-Type", "application/grpc")
-		w.Header().Set("Grpc-Status", grpcStatus(d.Reason))
+		w.Header().Set("Grpc-Status", strconv.Itoa(translate.GRPCStatus(d.Reason)))
 		w.Header().Set("Grpc-Message", url.PathEscape(d.Message))
 		return
 	}
@@ -196,18 +196,4 @@ func Refuse(w http.ResponseWriter, r *http.Request, d enforcer.Decision) {
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(d.StatusCode())
 	_, _ = w.Write(body) //nolint:gosec // The body is JSON, or the policy's own. It fails only if the client has left.
-}
-
-// grpcStatus spares the middleware's users a dependency on gRPC for four numbers.
-func grpcStatus(reason enforcer.Reason) string {
-	switch reason {
-	case enforcer.BadRequest, enforcer.UnsupportedEncoding:
-		return "3" // INVALID_ARGUMENT
-	case enforcer.NoIdentity:
-		return "7" // PERMISSION_DENIED
-	case enforcer.OverLimit, enforcer.Banned, enforcer.NeverFits:
-		return "8" // RESOURCE_EXHAUSTED
-	default:
-		return "14" // UNAVAILABLE
-	}
 }

@@ -7,7 +7,6 @@ package extauthz
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -52,7 +51,7 @@ func Register(server grpc.ServiceRegistrar, e *enforcer.Enforcer) {
 			if err := decode(message, request); err != nil {
 				return call{}, err
 			}
-			return call{slices.ContainsFunc(request.Headers, isReceipt)}, nil
+			return call{translate.HasReceipt(request.Headers)}, nil
 		},
 		Decide: func(ctx context.Context, request *enforcer.Request, _ call) enforcer.Decision {
 			if err := translate.CheckReceiptSpelling(request.Headers); err != nil {
@@ -64,9 +63,6 @@ func Register(server grpc.ServiceRegistrar, e *enforcer.Enforcer) {
 	}
 	method.Register(server, authv3.Authorization_ServiceDesc)
 }
-
-// isReceipt relies on Envoy, which sends names in lower case.
-func isReceipt(header enforcer.Field) bool { return header.Name == "x-weir-receipt" }
 
 func appendResponse(b []byte, d *enforcer.Decision, c call) []byte {
 	if d.Allowed() {

@@ -80,7 +80,7 @@ func decodeHTTP(d *wire.Decoder, http wire.Field, r *enforcer.Request) {
 		case httpHeaderMap:
 			for header := range d.At(f, headerMapHeader) {
 				name, value := d.Pair(header)
-				addHeader(r, name, value)
+				translate.AddEnvoyHeader(r, name, value)
 			}
 		}
 	}
@@ -92,19 +92,10 @@ func decodeHTTP(d *wire.Decoder, http wire.Field, r *enforcer.Request) {
 func addJoinedHeader(r *enforcer.Request, name, values string) {
 	// Browsers put commas in this one, and its pieces would be shared by most of them.
 	if name == "user-agent" {
-		addHeader(r, name, values)
+		translate.AddEnvoyHeader(r, name, values)
 		return
 	}
 	for value := range strings.SplitSeq(values, ",") {
-		addHeader(r, name, strings.Trim(value, " \t"))
-	}
-}
-
-func addHeader(r *enforcer.Request, name, value string) {
-	if name == ":authority" {
-		name = "host"
-	}
-	if value != "" && !strings.HasPrefix(name, ":") {
-		r.Headers = append(r.Headers, enforcer.Field{Name: name, Value: value})
+		translate.AddEnvoyHeader(r, name, strings.Trim(value, " \t"))
 	}
 }

@@ -7,6 +7,7 @@ package translate
 
 import (
 	"net/netip"
+	"strings"
 	"sync"
 
 	"github.com/weir-dev/weir/enforcer"
@@ -37,6 +38,16 @@ func Release(r *enforcer.Request) {
 // Peer parses the address that a gateway reports, with or without a port.
 // Anything else, such as a Unix socket, is an absent address.
 func Peer(text string) netip.Addr { return ruleset.ParseAddress(text) }
+
+// AddEnvoyHeader adds a line of Envoy's header map to r's headers. Of the pseudo-headers it keeps the host alone.
+func AddEnvoyHeader(r *enforcer.Request, name, value string) {
+	if name == ":authority" {
+		name = "host"
+	}
+	if value != "" && !strings.HasPrefix(name, ":") {
+		r.Headers = append(r.Headers, enforcer.Field{Name: name, Value: value})
+	}
+}
 
 // BadRequest is the refusal of a call that could not be translated.
 func BadRequest(err error) enforcer.Decision {

@@ -42,6 +42,8 @@ var (
 type messageStream interface {
 	// ReadMessageHeader fills p with the stream's next bytes, whether or not they are a header.
 	ReadMessageHeader(p []byte) error
+	// WriteStatus ends the call before its handler has returned.
+	WriteStatus(*status.Status) error
 }
 
 func transportOf(ctx context.Context) (messageStream, *budget.Conn, error) {
