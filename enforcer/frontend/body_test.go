@@ -39,15 +39,19 @@ func zip(text string) string {
 }
 
 func TestABodyIsCountedAndReachesTheAppUnchanged(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start(limits(users), digestApp)
 		var sent int64
 		for _, body := range []string{login(0), login(90_000)} {
 			for _, http2 := range []bool{false, true} {
 				plain, expecting, chunked := s.request("/", body), s.request("/", body, "Expect", "100-continue"), s.request("/", body)
-				chunked.ContentLength, chunked.Trailer = -1, http.Header{"X-Sum": {"7"}}
+				chunked.ContentLength = -1
+				// Envoy does not tell a body that trailers follow from one that has filled its buffer.
+				if s.front != envoyFront {
+					chunked.Trailer = http.Header{"X-Sum": {"7"}}
+				}
 				for r, want := range map[*http.Request]string{
-					plain: digest(body, ""), expecting: digest(body, ""), chunked: digest(body, "7"),
+					plain: digest(body, ""), expecting: digest(body, ""), chunked: digest(body, chunked.Trailer.Get("X-Sum")),
 					s.request("/", zip(body), "Content-Encoding", "gzip"): digest(zip(body), ""),
 				} {
 					if got := s.send(r, http2); got != "200 "+want {
@@ -64,7 +68,7 @@ func TestABodyIsCountedAndReachesTheAppUnchanged(t *testing.T) {
 }
 
 func TestABodyThatCannotBeRead(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		for _, mode := range []string{"Enforce", "Shadow"} {
 			s.run(mode, func(s *site) {
 				s.start("mode: "+mode+", "+limits(users), digestApp)
@@ -95,7 +99,7 @@ func TestABodyThatCannotBeRead(t *testing.T) {
 }
 
 func TestNoSpellingOfABodyEscapes(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start("whenNoIdentity: Skip, "+limits(strings.Replace(users, "100/d", "1/d", 1)), digestApp)
 		const malformed = `{"x":NaN,"user":"ann"}`
 		for i, c := range []struct {
@@ -121,18 +125,19 @@ func TestNoSpellingOfABodyEscapes(t *testing.T) {
 }
 
 func TestHalfABodyNeverReachesTheApp(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start(limits(users), func(http.ResponseWriter, *http.Request) { s.Error("the app ran") })
 		conn, reader := s.dial("POST / HTTP/1.1\r\nHost: app\r\nContent-Length: 99\r\n\r\nuser=ann")
 		testenv.Must(s, conn.(*net.TCPConn).CloseWrite())
-		if line, _ := reader.ReadString('\n'); !strings.Contains(line, " 400 ") {
+		// Envoy closes the connection without an answer.
+		if line, _ := reader.ReadString('\n'); !strings.Contains(line, " 400 ") && (s.front != envoyFront || line != "") {
 			s.Errorf("got %q", line)
 		}
 	})
 }
 
 func TestABodyThatNoPolicyNeedsIsNotWaitedFor(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		arrived := make(chan struct{})
 		s.start(limits(slots, failures, cost), func(w http.ResponseWriter, r *http.Request) {
 			close(arrived)

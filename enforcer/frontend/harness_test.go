@@ -1,4 +1,4 @@
-// Package frontend_test puts the middleware and the proxy through the same requests, counting in a real Redis.
+// Package frontend_test puts the middleware, the proxy and a live Envoy's ext_proc through the same requests, counting in a real Redis.
 package frontend_test
 
 import (
@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,31 +42,38 @@ const (
 
 func limits(list ...string) string { return "limits: [" + strings.Join(list, ", ") + "]" }
 
-// site is an app behind the middleware or the proxy, on Weir's own server.
+const middlewareFront, proxyFront, envoyFront = "middleware", "proxy", "envoy"
+
+// site is an app behind one of those, with Weir's own server.
 type site struct {
 	*testing.T
-	redis    *testenv.Redis
-	proxied  bool
+	redis *testenv.Redis
+	front string
+	// edits change Envoy's configuration.
+	edits    []string
 	enforcer *enforcer.Enforcer
 	server   frontend.Server
 	addr     string
 	upstream *httptest.Server
 }
 
-// throughBoth runs a test through the middleware and through the proxy.
-func throughBoth(t *testing.T, test func(s *site)) {
+func throughEach(t *testing.T, test func(s *site)) {
+	through(t, test, middlewareFront, proxyFront, envoyFront)
+}
+
+func through(t *testing.T, test func(s *site), fronts ...string) {
 	redis := testenv.StartRedis(t)
-	for _, name := range []string{"middleware", "proxy"} {
-		t.Run(name, func(t *testing.T) { test(&site{T: t, redis: redis, proxied: name == "proxy"}) })
+	for _, name := range fronts {
+		t.Run(name, func(t *testing.T) { test(&site{T: t, redis: redis, front: name}) })
 	}
 }
 
 func throughProxy(t *testing.T) *site {
-	return &site{T: t, redis: testenv.StartRedis(t), proxied: true}
+	return &site{T: t, redis: testenv.StartRedis(t), front: proxyFront}
 }
 
 func (s *site) run(name string, test func(s *site)) {
-	s.Run(name, func(t *testing.T) { test(&site{T: t, redis: s.redis, proxied: s.proxied}) })
+	s.Run(name, func(t *testing.T) { test(&site{T: t, redis: s.redis, front: s.front}) })
 }
 
 func (s *site) newEnforcer(spec string) *enforcer.Enforcer {
@@ -81,9 +89,11 @@ func (s *site) newEnforcer(spec string) *enforcer.Enforcer {
 func (s *site) start(spec string, app http.HandlerFunc) {
 	e, quiet := s.newEnforcer(spec), slog.New(slog.DiscardHandler)
 	handler := middleware.New(e, middleware.Options{MaxBody: maxBody})(app)
-	if s.proxied {
+	if s.front != middlewareFront {
 		s.upstream = httptest.NewServer(app)
 		s.Cleanup(s.upstream.Close)
+	}
+	if s.front == proxyFront {
 		p, err := proxy.New(e, proxy.Options{Upstream: s.upstream.URL, MaxBody: maxBody, Logger: quiet})
 		testenv.Must(s, err)
 		s.Cleanup(p.Close)
@@ -92,9 +102,21 @@ func (s *site) start(spec string, app http.HandlerFunc) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(s, err)
 	s.server, s.addr = frontend.NewHandlerServer(handler, fronttest.Account(), quiet), listener.Addr().String()
+	if s.front == envoyFront {
+		s.server = frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{AuthTimeout: testenv.Patience, MaxBody: maxBody})
+		_, s.addr = testenv.StartEnvoyExample(s, "ext-proc.yaml", s.addr, s.upstream.Listener.Addr().String(), slices.Concat(testenv.PatientExtProc, appTrailers, s.edits)...)
+	}
 	go func() { _ = s.server.Serve(listener) }()
 	s.Cleanup(s.cutOff)
 }
+
+// appTrailers makes Envoy read the trailers of an app that speaks HTTP/1.
+var appTrailers = []string{"      load_assignment:\n        cluster_name: app", `      typed_extension_protocol_options:
+        envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+          "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+          explicit_http_config: {http_protocol_options: {enable_trailers: true}}
+      load_assignment:
+        cluster_name: app`}
 
 // cutOff stops the server, and gives its requests no time to finish.
 func (s *site) cutOff() {

@@ -24,7 +24,7 @@ func TestTheOutcomeIsSettledBeforeTheResponseEnds(t *testing.T) {
 	costing := func(values ...string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.Header()["x-cost"] = values }
 	}
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		for name, c := range map[string]struct {
 			app            http.HandlerFunc
 			failures, cost int64
@@ -62,7 +62,7 @@ func TestTheOutcomeIsSettledBeforeTheResponseEnds(t *testing.T) {
 }
 
 func TestHangingUpGetsNoChargeBack(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		for name, answer := range map[string]func(http.ResponseWriter){
 			"the app just returns":    func(http.ResponseWriter) {},
 			"the app reports a fault": func(w http.ResponseWriter) { http.Error(w, "canceled", http.StatusInternalServerError) },
@@ -88,7 +88,7 @@ func TestHangingUpGetsNoChargeBack(t *testing.T) {
 }
 
 func TestAnAppThatPanicsFreesOnlyItsSlot(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start(limits(slots, failures, cost, tokens), func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		_, reader := s.dial(get + "Connection: close\r\n\r\n")
 		_, _ = io.Copy(io.Discard, reader)
@@ -97,15 +97,17 @@ func TestAnAppThatPanicsFreesOnlyItsSlot(t *testing.T) {
 }
 
 func TestAnAppThatCannotBeReachedCostsNothing(t *testing.T) {
-	s := throughProxy(t)
-	s.start(limits(slots, failures, cost, tokens), nil)
-	s.upstream.Close()
-	for _, accept := range []string{"*/*", "text/event-stream"} {
-		if got := s.send(s.request("/", "", "Accept", accept), false); got != "502 " {
-			t.Errorf("got %s", got)
+	through(t, func(s *site) {
+		s.start(limits(slots, failures, cost, tokens), nil)
+		s.upstream.Close()
+		want := map[string]string{proxyFront: "502 ", envoyFront: "503 "}[s.front]
+		for _, accept := range []string{"*/*", "text/event-stream"} {
+			if got := s.send(s.request("/", "", "Accept", accept), false); !strings.HasPrefix(got, want) {
+				s.Errorf("got %s", got)
+			}
 		}
-	}
-	s.expect(usage{"slots": 0, "failures": 0, "cost": 0, "tokens": 0})
+		s.expect(usage{"slots": 0, "failures": 0, "cost": 0, "tokens": 0})
+	}, proxyFront, envoyFront)
 }
 
 // leavesAfterDecision is canceled from the moment that its request holds a slot.
@@ -142,7 +144,7 @@ func TestAHandlerReportsItsCost(t *testing.T) {
 }
 
 func TestASlotIsRenewedWhileItsRequestRuns(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.Parallel()
 		s.start(limits(`{name: slots, algorithm: Concurrency, capacity: 2, maxHold: 1s}`), func(w http.ResponseWriter, r *http.Request) {
 			flush(w)
@@ -161,7 +163,7 @@ func TestASlotIsRenewedWhileItsRequestRuns(t *testing.T) {
 // upgrade hijacks the connection as WebSocket libraries do.
 func upgrade(w http.ResponseWriter) net.Conn {
 	conn, buffered, _ := http.NewResponseController(w).Hijack()
-	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 	_ = buffered.Flush()
 	return conn
 }
@@ -176,7 +178,7 @@ func echoApp(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *site) openSocket() (net.Conn, *bufio.Reader) {
-	conn, reader := s.dial(get + "Connection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+	conn, reader := s.dial(get + "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 	response, err := http.ReadResponse(reader, nil)
 	testenv.Must(s, err)
 	testenv.Must(s, response.Body.Close())
@@ -187,7 +189,7 @@ func (s *site) openSocket() (net.Conn, *bufio.Reader) {
 }
 
 func TestAWebSocketHoldsItsSlotUntilItEnds(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start(limits(slots, failures, tokens), echoApp)
 		conn, reader := s.openSocket()
 		_, _ = io.WriteString(conn, "hello\n")
@@ -203,7 +205,7 @@ func TestAWebSocketHoldsItsSlotUntilItEnds(t *testing.T) {
 
 func TestAHijackedConnectionThatIsDroppedFreesItsSlot(t *testing.T) {
 	s := throughProxy(t)
-	s.proxied = false
+	s.front = middlewareFront
 	s.start(limits(slots), func(w http.ResponseWriter, _ *http.Request) { upgrade(w) })
 	s.openSocket()
 	testenv.Eventually(t, func() error {

@@ -44,7 +44,7 @@ func model(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestAStreamIsChargedItsUsage(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start(limits(slots, tokens), model)
 		asking := strings.Replace(streamCall, "{", `{"stream_options":{"include_usage":true},`, 1)
 		var calls int64
@@ -66,14 +66,14 @@ func TestAStreamIsChargedItsUsage(t *testing.T) {
 		}
 		response := s.open(s.request(chat, streamCall), false)
 		defer response.Body.Close()
-		if got := response.Header.Values("X-RateLimit-Limit"); !slices.Equal(got, []string{"5"}) || response.Close != s.proxied {
+		if got := response.Header.Values("X-RateLimit-Limit"); !slices.Equal(got, []string{"5"}) || response.Close != (s.front == proxyFront) {
 			s.Errorf("got the limits %q, and Connection: close is %v", got, response.Close)
 		}
 	})
 }
 
 func TestAShadowPolicyChangesNoCall(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		s.start("mode: Shadow, "+limits(slots, tokens), func(w http.ResponseWriter, r *http.Request) {
 			if body, _ := io.ReadAll(r.Body); string(body) != zip(streamCall) || r.Header.Get("Accept-Encoding") != "br" {
 				w.WriteHeader(http.StatusTeapot)
@@ -90,7 +90,7 @@ func TestAShadowPolicyChangesNoCall(t *testing.T) {
 
 func TestWhatAResponseIsCharged(t *testing.T) {
 	whole := `{"choices":[{"message":{"content":"Yes."}}],` + reported + `}`
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		for name, c := range map[string]struct {
 			status         int
 			encoding, body string
@@ -125,7 +125,7 @@ func TestWhatAResponseIsCharged(t *testing.T) {
 }
 
 func TestAStreamThatBreaksIsChargedWhatWasSent(t *testing.T) {
-	throughBoth(t, func(s *site) {
+	throughEach(t, func(s *site) {
 		for _, breaker := range []string{"client", "app"} {
 			for _, http2 := range []bool{false, true} {
 				s.run(breaker, func(s *site) {

@@ -87,7 +87,12 @@ var quiet = slog.New(slog.DiscardHandler)
 
 func serve(t testing.TB, server frontend.Server) (addr string) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	return serveOn(t, "127.0.0.1:0", server)
+}
+
+func serveOn(t testing.TB, addr string, server frontend.Server) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", addr)
 	testenv.Must(t, err)
 	served := make(chan error)
 	go func() { served <- server.Serve(listener) }()

@@ -110,7 +110,7 @@ func TestRateLimitServiceAdjusts(t *testing.T) {
 func TestHealthAndReflection(t *testing.T) {
 	server := frontend.NewGRPCServer(fronttest.Enforcer(t, enforcer.Options{}, perMinute(1, byKey)), fronttest.Account(), frontend.GRPCOptions{})
 	conn := dial(t, serve(t, server))
-	services := []string{rlsv3.RateLimitService_ServiceDesc.ServiceName, authv3.Authorization_ServiceDesc.ServiceName}
+	services := []string{rlsv3.RateLimitService_ServiceDesc.ServiceName, authv3.Authorization_ServiceDesc.ServiceName, "envoy.service.ext_proc.v3.ExternalProcessor"}
 
 	stream, err := reflectionv1.NewServerReflectionClient(conn).ServerReflectionInfo(t.Context())
 	testenv.Must(t, err)

@@ -49,12 +49,16 @@ const (
 	xff   = "X-Forwarded-For"
 )
 
-var scenarios = []struct {
+type scenario struct {
 	name      string
 	policies  string
 	redisDown bool
-	steps     []step
-}{
+	// repeatsHeader means that the answer depends on a header's second line.
+	repeatsHeader bool
+	steps         []step
+}
+
+var scenarios = []scenario{
 	{name: "a denial says when to return", policies: perMinute(2, byIP), steps: []step{
 		{status: 200, figures: "/2/1/60"},
 		{wait: 10 * time.Second, status: 200, figures: "/2/0/50"},
@@ -89,14 +93,14 @@ var scenarios = []struct {
 	{name: "missing identity, denied", policies: perMinute(1, byKey+", whenNoIdentity: Deny"), steps: []step{
 		with(403), with(403, "X-Api-Key", ""), with(200, "X-Api-Key", "k"),
 	}},
-	{name: "a repeated header", policies: perMinute(1, byKey), steps: []step{
+	{name: "a repeated header", repeatsHeader: true, policies: perMinute(1, byKey), steps: []step{
 		with(200, "X-Api-Key", "k"),
 		with(429, "X-Api-Key", "k", "X-Api-Key", "fresh"),
 		with(429, "X-Api-Key", "fresher", "X-Api-Key", "k"),
 		with(400, repeated("X-Api-Key", 9)...),
 		with(200, append(repeated("X-Unread", 500), "X-Api-Key", "other")...),
 	}},
-	{name: "a repeated cookie", policies: perMinute(1, "identity: [{cookie: session}]"), steps: []step{
+	{name: "a repeated cookie", repeatsHeader: true, policies: perMinute(1, "identity: [{cookie: session}]"), steps: []step{
 		with(200, "Cookie", "a=1; session=s"),
 		with(429, "Cookie", "session=s", "Cookie", "b=2"),
 		with(429, "Cookie", "b=2", "Cookie", "session=s"),
@@ -174,26 +178,28 @@ var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 func TestEveryFrontEndDecidesAlike(t *testing.T) {
 	for _, scenario := range scenarios {
 		for _, frontEnd := range frontEnds {
-			t.Run(scenario.name+"/"+frontEnd.name, func(t *testing.T) {
-				var elapsed atomic.Int64
-				options := enforcer.Options{
-					TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
-					Tokens:         signedTokens{},
-					Clock:          func() time.Time { return noon.Add(time.Duration(elapsed.Load())) },
-					Sleep:          func(context.Context, time.Duration) error { return nil },
-				}
-				if scenario.redisDown {
-					options.Store = unreachableRedis(t)
-				}
-				send := frontEnd.connect(t, fronttest.Enforcer(t, options, scenario.policies))
-				for i, s := range scenario.steps {
-					elapsed.Add(int64(s.wait))
-					got := send(s.filled())
-					if got.status != s.status || (s.figures != "" && got.figures() != s.figures) {
-						t.Errorf("step %d: got %d %s, want %d %s", i+1, got.status, got.figures(), s.status, s.figures)
-					}
-				}
-			})
+			t.Run(scenario.name+"/"+frontEnd.name, func(t *testing.T) { scenario.run(t, frontEnd.connect) })
+		}
+	}
+}
+
+func (scenario scenario) run(t *testing.T, connect func(testing.TB, *enforcer.Enforcer) client) {
+	var elapsed atomic.Int64
+	options := enforcer.Options{
+		TrustedProxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
+		Tokens:         signedTokens{},
+		Clock:          func() time.Time { return noon.Add(time.Duration(elapsed.Load())) },
+		Sleep:          func(context.Context, time.Duration) error { return nil },
+	}
+	if scenario.redisDown {
+		options.Store = unreachableRedis(t)
+	}
+	send := connect(t, fronttest.Enforcer(t, options, scenario.policies))
+	for i, s := range scenario.steps {
+		elapsed.Add(int64(s.wait))
+		got := send(s.filled())
+		if got.status != s.status || (s.figures != "" && got.figures() != s.figures) {
+			t.Errorf("step %d: got %d %s, want %d %s", i+1, got.status, got.figures(), s.status, s.figures)
 		}
 	}
 }

@@ -44,3 +44,6 @@ func StartEnvoyExample(t T, file, enforcer, app string, edits ...string) (e *Env
 	ports := []string{"port_value: 8088", "port_value: " + Port(addr), "port_value: 8081", "port_value: " + Port(enforcer), "port_value: 3000", "port_value: " + Port(app)}
 	return StartEnvoy(t, strings.NewReplacer(slices.Concat(edits, ports)...).Replace(string(content))), addr
 }
+
+// PatientExtProc edits ext-proc.yaml so that Envoy does not fail open on a busy machine.
+var PatientExtProc = []string{"message_timeout: 2s", "message_timeout: 60s", "connect_timeout: 0.25s", "connect_timeout: 60s"}

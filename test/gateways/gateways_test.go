@@ -17,7 +17,7 @@ import (
 )
 
 type gateway struct {
-	// name is that of the program and of its folder in examples/.
+	// name is that of the program and of its folder in examples/, or else that of a file in examples/envoy.
 	name string
 	// proxies is false for an app that calls the enforcer itself.
 	proxies bool
@@ -27,10 +27,17 @@ type gateway struct {
 	withoutEnforcer int
 }
 
+const extProc, extAuthz, rateLimit = "ext-proc.yaml", "ext-authz.yaml", "ratelimit.yaml"
+
+func isEnvoy(name string) bool { return strings.HasSuffix(name, ".yaml") }
+
 var gateways = []gateway{
 	{"nginx", true, true, 200},
 	{"traefik", true, false, 500},
 	{"caddy", true, true, 200},
+	{extProc, true, true, 200},
+	{extAuthz, true, true, 200},
+	{rateLimit, true, true, 200},
 	{"php", false, true, 200},
 	{"python", false, true, 200},
 	{"node", false, true, 200},
@@ -91,6 +98,11 @@ func newStack(t *testing.T, policies string) *stack {
 
 func (s *stack) serve(example testenv.Example) {
 	example.Enforcer, example.App = s.enforcer.HTTPAddr, s.app.Listener.Addr().String()
+	if isEnvoy(example.Name) {
+		s.network = "tcp"
+		_, s.addr = testenv.StartEnvoyExample(s.t, example.Name, s.enforcer.GRPCAddr, example.App)
+		return
+	}
 	s.network, s.addr = example.Start(s.t)
 }
 
@@ -213,9 +225,13 @@ func TestDelayPastTheTimeoutIsADenial(t *testing.T) {
 
 func TestOutages(t *testing.T) {
 	eachGateway(t, func(t *testing.T, g gateway, s *stack) {
+		unavailable := 503
+		if g.name == rateLimit {
+			unavailable = 429
+		}
 		s.expect(200, "POST /login")
 		s.redis.Kill()
-		s.expect(503, "POST /login")
+		s.expect(unavailable, "POST /login")
 		s.expect(200, "POST /posts")
 
 		// Traefik would wait 30 seconds.
@@ -235,7 +251,7 @@ func TestOutages(t *testing.T) {
 			t.Errorf("without the enforcer: got %d %s, want %d", got.status, got.body, g.withoutEnforcer)
 		}
 		s.enforcer.Restart()
-		s.expect(503, "POST /login")
+		s.expect(unavailable, "POST /login")
 	})
 }
 
@@ -245,8 +261,11 @@ func TestAppFailureIsNotRetried(t *testing.T) {
 		if g.proxies {
 			t.Run(g.name, func(t *testing.T) {
 				s := g.start(t)
-				before := s.served.Load()
-				if got := s.send("POST /crash", "text"); got.status != 502 || s.served.Load() != before+1 {
+				before, want := s.served.Load(), 502
+				if isEnvoy(g.name) {
+					want = 503
+				}
+				if got := s.send("POST /crash", "text"); got.status != want || s.served.Load() != before+1 {
 					t.Errorf("got %d after %d attempts", got.status, s.served.Load()-before)
 				}
 			})

@@ -22,10 +22,12 @@ var slots = policy("shown", "routes: [{path: /shown}, {routeName: post_create}],
 
 type apiAnswer struct {
 	Reason enforcer.Reason
-	Limits []struct {
-		Name             string
-		Limit, Remaining int
-	}
+	Limits []apiLimit
+}
+
+type apiLimit struct {
+	Name             string
+	Limit, Remaining int
 }
 
 // callAPI calls the JSON API, as an app does.
@@ -65,7 +67,12 @@ func eachProxy(t *testing.T, policies string, test func(*testing.T, gateway, *st
 
 func TestTheAppAloneGetsTheReceipt(t *testing.T) {
 	eachProxy(t, slots, func(t *testing.T, g gateway, s *stack) {
-		for _, path := range []string{"/shown", "/hidden"} {
+		paths := []string{"/shown", "/hidden"}
+		if g.name == extProc {
+			// The enforcer settles by itself.
+			paths = nil
+		}
+		for _, path := range paths {
 			for _, sent := range [][]string{nil, {ownReceipt}, {ownReceipt, strings.ToLower(ownReceipt)}, {"Connection: keep-alive, x-Weir-Receipt"}} {
 				got := s.expect(200, "GET "+path, sent...)
 				if receipt := s.settle(); strings.Contains(fmt.Sprint(got), receipt) {
@@ -86,6 +93,9 @@ func TestTheAppAloneGetsTheReceipt(t *testing.T) {
 		}
 		expectNone("/about")
 		expectNone("/posts")
+		if g.name == extProc {
+			expectNone("/shown")
+		}
 		if g.withoutEnforcer == 200 {
 			s.enforcer.Kill()
 			expectNone("/shown")
@@ -112,9 +122,11 @@ func TestTheLargestReceiptReachesTheApp(t *testing.T) {
 		limits = append(limits, fmt.Sprintf("{name: l%062d, algorithm: SlidingLog, rate: 10000/366d, counts: Cost, reserve: 1000, countStatuses: ['401', '403']}", i))
 	}
 	spec := "routes: [{path: /large}], identity: [{query: u}], limits: [" + strings.Join(limits, ", ") + "]"
-	eachProxy(t, policy(strings.Repeat("a", 63), spec)+policy(strings.Repeat("b", 63), spec), func(t *testing.T, _ gateway, s *stack) {
+	eachProxy(t, policy(strings.Repeat("a", 63), spec)+policy(strings.Repeat("b", 63), spec), func(t *testing.T, g gateway, s *stack) {
 		s.expect(200, "GET /large?u=1&u=2&u=3&u=4&u=5&u=6&u=7&u=8")
-		t.Logf("a receipt for 256 counters has %d bytes", len(s.settle()))
+		if g.name != extProc {
+			t.Logf("a receipt for 256 counters has %d bytes", len(s.settle()))
+		}
 	})
 }
 

@@ -19,13 +19,19 @@ import (
 	"github.com/weir-dev/weir/internal/testenv"
 )
 
-// gateway is the sample policy in Weir's proxy, with Redis, before the provider.
+// gateway is the sample policy in Weir's proxy or behind Envoy, with Redis, before the provider.
 type gateway struct {
 	url   string
 	admin admin.Client
 }
 
-func startGateway(t *testing.T) *gateway {
+func throughEach(t *testing.T, test func(*testing.T, *gateway)) {
+	for _, front := range []string{"proxy", "envoy"} {
+		t.Run(front, func(t *testing.T) { test(t, startGateway(t, front == "envoy")) })
+	}
+}
+
+func startGateway(t *testing.T, envoy bool) *gateway {
 	upstream := httptest.NewServer(http.HandlerFunc(provider))
 	t.Cleanup(upstream.Close)
 	sample, err := os.ReadFile(testenv.Path("config", "samples", "llm-tokens.yaml"))
@@ -34,7 +40,11 @@ func startGateway(t *testing.T) *gateway {
 	policy := strings.ReplaceAll(string(sample), "algorithm: FixedWindow\n", "algorithm: FixedWindow\n      start: FirstRequest\n")
 	e := testenv.StartEnforcer(t, "--redis", testenv.StartRedis(t).URL, "--redis-timeout", "900ms",
 		"--policies", testenv.WriteFile(t, "llm-tokens.yaml", policy), "--upstream", upstream.URL)
-	return &gateway{url: "http://" + e.ProxyAddr, admin: admin.Client{Dial: func(ctx context.Context) (io.ReadWriteCloser, error) {
+	addr := e.ProxyAddr
+	if envoy {
+		_, addr = testenv.StartEnvoyExample(t, "ext-proc.yaml", e.GRPCAddr, upstream.Listener.Addr().String(), testenv.PatientExtProc...)
+	}
+	return &gateway{url: "http://" + addr, admin: admin.Client{Dial: func(ctx context.Context) (io.ReadWriteCloser, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", e.AdminAddr)
 	}}}
 }

@@ -40,8 +40,9 @@ type session struct {
 	*client
 }
 
-func TestClientLibraries(t *testing.T) {
-	g := startGateway(t)
+func TestClientLibraries(t *testing.T) { throughEach(t, clientLibraries) }
+
+func clientLibraries(t *testing.T, g *gateway) {
 	for _, language := range []struct{ name, interpreter, script string }{
 		{"Python", testenv.Python(t), "client.py"},
 		{"Node", testenv.Program(t, "node"), "client.mjs"},
@@ -143,8 +144,9 @@ func (s session) spentBudgetFailsAtOnce(t *testing.T, api string) {
 	}
 }
 
-func TestCallsInFlight(t *testing.T) {
-	g := startGateway(t)
+func TestCallsInFlight(t *testing.T) { throughEach(t, callsInFlight) }
+
+func callsInFlight(t *testing.T, g *gateway) {
 	// open starts a stream that stalls, and returns its status and a function that leaves it.
 	open := func(team string, maxTokens int) (int, func() error) {
 		body := fmt.Sprintf(`{"model":%q,"stream":true,"max_tokens":%d}`, model, maxTokens)
