@@ -38,7 +38,8 @@ static_resources:
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
                       mutations:
-                        request_mutations: [{remove: x-weir-receipt}]
+                        # PHP and others would take X_Weir_Receipt for it too.
+                        request_mutations: [{remove_on_match: {key_matcher: {safe_regex: {regex: "x[-_.]weir[-_.]receipt"}}}}]
                   - name: weir
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor

@@ -20,32 +20,37 @@ static_resources:
                       routes:
                         - match: {prefix: /}
                           route: {cluster: app}
-                      rate_limits:
-                        # Without skip_if_absent, a request that lacks the header is not checked at all.
-                        - actions:
-                            - request_headers: {header_name: ":authority", descriptor_key: host, skip_if_absent: true}
-                            - request_headers: {header_name: ":method", descriptor_key: method}
-                            - request_headers: {header_name: ":path", descriptor_key: path, skip_if_absent: true}
-                            - request_headers: {header_name: authorization, descriptor_key: header.authorization, skip_if_absent: true}
-                            - request_headers: {header_name: cookie, descriptor_key: header.cookie, skip_if_absent: true}
-                            # The client's address, if the peer is among the enforcer's --trusted-proxies.
-                            - request_headers: {header_name: x-forwarded-for, descriptor_key: header.x-forwarded-for, skip_if_absent: true}
-                            # To know a browser's preflight, and to let a page read a refusal.
-                            - request_headers: {header_name: origin, descriptor_key: header.origin, skip_if_absent: true}
-                            - request_headers: {header_name: access-control-request-method, descriptor_key: header.access-control-request-method, skip_if_absent: true}
-                            # An app may take the method from one of these.
-                            - request_headers: {header_name: x-http-method-override, descriptor_key: header.x-http-method-override, skip_if_absent: true}
-                            - request_headers: {header_name: x-http-method, descriptor_key: header.x-http-method, skip_if_absent: true}
-                            - request_headers: {header_name: x-method-override, descriptor_key: header.x-method-override, skip_if_absent: true}
-                        - actions:
-                            - remote_address: {}
+                      # Only here, and not on the virtual host itself, can a descriptor have a hits_addend.
+                      typed_per_filter_config:
+                        envoy.filters.http.ratelimit:
+                          "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+                          rate_limits:
+                            # Without skip_if_absent, a request that lacks the header is not checked at all.
+                            - actions:
+                                - request_headers: {header_name: ":authority", descriptor_key: host, skip_if_absent: true}
+                                - request_headers: {header_name: ":method", descriptor_key: method}
+                                - request_headers: {header_name: ":path", descriptor_key: path, skip_if_absent: true}
+                                - request_headers: {header_name: authorization, descriptor_key: header.authorization, skip_if_absent: true}
+                                - request_headers: {header_name: cookie, descriptor_key: header.cookie, skip_if_absent: true}
+                                # The client's address, if the peer is among the enforcer's --trusted-proxies.
+                                - request_headers: {header_name: x-forwarded-for, descriptor_key: header.x-forwarded-for, skip_if_absent: true}
+                                # To know a browser's preflight, and to let a page read a refusal.
+                                - request_headers: {header_name: origin, descriptor_key: header.origin, skip_if_absent: true}
+                                - request_headers: {header_name: access-control-request-method, descriptor_key: header.access-control-request-method, skip_if_absent: true}
+                                # An app may take the method from one of these.
+                                - request_headers: {header_name: x-http-method-override, descriptor_key: header.x-http-method-override, skip_if_absent: true}
+                                - request_headers: {header_name: x-http-method, descriptor_key: header.x-http-method, skip_if_absent: true}
+                                - request_headers: {header_name: x-method-override, descriptor_key: header.x-method-override, skip_if_absent: true}
+                            - actions:
+                                - remote_address: {}
                 http_filters:
                   # The app must get no receipt but the enforcer's, even when Envoy fails open.
                   - name: envoy.filters.http.header_mutation
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.header_mutation.v3.HeaderMutation
                       mutations:
-                        request_mutations: [{remove: x-weir-receipt}]
+                        # PHP and others would take X_Weir_Receipt for it too.
+                        request_mutations: [{remove_on_match: {key_matcher: {safe_regex: {regex: "x[-_.]weir[-_.]receipt"}}}}]
                   # Envoy adds the enforcer's X-RateLimit-* after the app's own. This filter keeps the last of each.
                   # Remove it if the app sends none.
                   - name: envoy.filters.http.lua

@@ -29,6 +29,12 @@ func TestTheRateLimitExampleSendsTheHeadersThatWeirReads(t *testing.T) {
 	}
 }
 
+func TestTheRateLimitExampleCanSendACost(t *testing.T) {
+	s := newStack(t, policy("costly", "routes: [{path: /costly}], limits: [{name: l, algorithm: SlidingLog, rate: 10/d, counts: Cost}]"))
+	s.serve(testenv.Example{Name: rateLimit, Edits: []string{"- remote_address: {}", "- remote_address: {}\n                              hits_addend: {number: 4}"}})
+	s.expectHeader(s.expect(200, "GET /costly"), "X-RateLimit-Remaining", "6")
+}
+
 // behindExtProc runs an app behind the ext_proc example, with a sample's policies.
 func behindExtProc(t *testing.T, sample string, app http.HandlerFunc) *stack {
 	s := &stack{t: t, network: "tcp", redis: testenv.StartRedis(t), app: httptest.NewServer(app)}

@@ -100,7 +100,7 @@ func (s *stack) serve(example testenv.Example) {
 	example.Enforcer, example.App = s.enforcer.HTTPAddr, s.app.Listener.Addr().String()
 	if isEnvoy(example.Name) {
 		s.network = "tcp"
-		_, s.addr = testenv.StartEnvoyExample(s.t, example.Name, s.enforcer.GRPCAddr, example.App)
+		_, s.addr = testenv.StartEnvoyExample(s.t, example.Name, s.enforcer.GRPCAddr, example.App, example.Edits...)
 		return
 	}
 	s.network, s.addr = example.Start(s.t)
@@ -187,7 +187,10 @@ func TestClientsCannotEscape(t *testing.T) {
 			"Connection: X-Forwarded-Uri, X-Forwarded-For, X-Original-URI, X-Real-IP",
 			"Connection: Upgrade\r\nUpgrade: websocket", "X-Weir-Status: 200", "X-Name: \xff\xfe",
 		} {
-			s.expect(429, "GET /posts", header)
+			// Envoy itself refuses to drop a forwarding header, and an upgrade that it is not configured for.
+			if got := s.send("GET /posts", "", header); got.status != 429 && (!isEnvoy(g.name) || !strings.HasPrefix(header, "Connection:") || got.status/100 != 4) {
+				t.Errorf("%q: got %d %.200s", header, got.status, got.body)
+			}
 		}
 		s.expect(429, "GET /posts?dryRun=true&namespace=default")
 		if !g.proxies {

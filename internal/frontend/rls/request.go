@@ -119,7 +119,7 @@ func (c *call) addEntry(r *enforcer.Request, key, value string) {
 		c.adjust = c.adjust || value == "adjust"
 	default:
 		if name, ok := strings.CutPrefix(key, "header."); ok {
-			r.Headers = append(r.Headers, enforcer.Field{Name: name, Value: value})
+			translate.AddEnvoyHeader(r, name, value)
 		} else {
 			r.Attributes = append(r.Attributes, enforcer.Field{Name: key, Value: value})
 		}

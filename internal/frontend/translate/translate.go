@@ -41,8 +41,15 @@ func Peer(text string) netip.Addr { return ruleset.ParseAddress(text) }
 
 // AddEnvoyHeader adds a line of Envoy's header map to r's headers. Of the pseudo-headers it keeps the host alone.
 func AddEnvoyHeader(r *enforcer.Request, name, value string) {
-	if name == ":authority" {
+	switch {
+	case name == ":authority":
 		name = "host"
+	case name == "authorization" && strings.Contains(value, ",") && strings.Contains(strings.ToLower(value), "bearer"):
+		// Envoy always joins this header's lines, and "Bearer token,junk" would be no token. Other schemes have commas of their own.
+		for line := range strings.SplitSeq(value, ",") {
+			r.Headers = append(r.Headers, enforcer.Field{Name: name, Value: strings.Trim(line, " \t")})
+		}
+		return
 	}
 	if value != "" && !strings.HasPrefix(name, ":") {
 		r.Headers = append(r.Headers, enforcer.Field{Name: name, Value: value})
