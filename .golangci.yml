@@ -75,7 +75,7 @@ linters:
             - github.com/weir-dev/weir/internal/algorithm
         stores:
           list-mode: lax
-          files: ["**/internal/store/*.go", "**/internal/store/memstore/*.go", "**/enforcer/store/**", "!$test"]
+          files: ["**/internal/store/*.go", "**/internal/store/memstore/*.go", "**/enforcer/store/**", "**/enforcer/internal/{peers,sketch}/*.go", "!$test"]
           deny: [{pkg: github.com/weir-dev/weir, desc: imports run one way}]
           allow:
             - github.com/weir-dev/weir/internal/chrono
@@ -119,6 +119,7 @@ linters:
             - github.com/weir-dev/weir/internal/store
             - github.com/weir-dev/weir/enforcer/internal/plan
             - github.com/weir-dev/weir/enforcer/internal/meter
+            - github.com/weir-dev/weir/enforcer/internal/sketch
         enforcer:
           list-mode: lax
           files: ["**/enforcer/*.go", "!$test"]

@@ -30,8 +30,10 @@ import (
 
 	"github.com/weir-dev/weir/enforcer/internal/meter"
 	"github.com/weir-dev/weir/enforcer/internal/observe"
+	"github.com/weir-dev/weir/enforcer/internal/peers"
 	"github.com/weir-dev/weir/enforcer/internal/plan"
 	"github.com/weir-dev/weir/enforcer/internal/receipt"
+	"github.com/weir-dev/weir/enforcer/internal/sketch"
 	"github.com/weir-dev/weir/internal/chrono"
 	"github.com/weir-dev/weir/internal/keyspace"
 	"github.com/weir-dev/weir/internal/store"
@@ -66,7 +68,7 @@ type Options struct {
 	MemoryBytes int64
 	// Logger is slog's default if nil.
 	Logger *slog.Logger
-	// Observer, if set, is told of the decisions in place of the metrics and the log.
+	// Observer, if set, is told of the decisions in place of the metrics, the log and Top.
 	Observer Observer
 	// Clock replaces the store's clock, and Sleep the wait of a delayed request.
 	Clock func() time.Time
@@ -106,6 +108,9 @@ type Enforcer struct {
 	signer  *receipt.Signer
 	metrics *observe.Metrics
 	log     *observe.Log
+	sketch  sketch.Sketch
+	// peers is nil unless the store is one that enforcers share.
+	peers *peers.Member
 	// fingerprint is slow to compute, so it waits for its first use.
 	fingerprint func() string
 
@@ -157,13 +162,20 @@ func New(options Options) (*Enforcer, error) {
 	e.signer = receipt.NewSigner(options.Prefix, secret)
 	e.metrics = observe.NewMetrics(e.meter, reasons, settlementReasons, options.Prefix)
 	e.emptyDefault = e.newNamespace(&plan.Rules{Namespace: options.DefaultNamespace}, nil)
+	e.peers = e.newMember()
 	e.meter.Keep(e.countersInUse)
 	return e, nil
 }
 
 // Run returns the memory of expired counters now and then, and counts the receipts that have
 // lapsed, until ctx ends. Without it memory is still bounded, but shrinks only under traffic.
+// Run also answers the other enforcers, for their Top.
 func (e *Enforcer) Run(ctx context.Context) {
+	var answering sync.WaitGroup
+	defer answering.Wait()
+	if e.peers != nil {
+		answering.Go(func() { e.peers.Serve(ctx) })
+	}
 	for sleep(ctx, 5*time.Second) == nil {
 		e.sweep(ctx)
 	}

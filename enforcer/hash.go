@@ -15,7 +15,7 @@ type (
 	Hash = keyspace.Hash
 )
 
-// attribute finds out which source a target's hash is of, by the counters that hold something under it.
+// attribute finds out which source a target's hash is of, by the counters that hold something under it, or by who remembers it.
 // Without that, a mistyped hash would pass for an identity that has used nothing.
 func (e *Enforcer) attribute(ctx context.Context, rules *plan.Rules, target *Target, hash Hash) error {
 	whole := Target{Policy: target.Policy, Identity: target.Identity, Source: target.Source}
@@ -35,6 +35,12 @@ func (e *Enforcer) attribute(ctx context.Context, rules *plan.Rules, target *Tar
 			sources = c.Planned.Limit.Sources()
 		default:
 			sources = slices.DeleteFunc(sources, func(source string) bool { return !slices.Contains(c.Planned.Limit.Sources(), source) })
+		}
+	}
+	// A short window may have ended since the log or Top gave the hash.
+	if len(sources) != 1 {
+		if names, _ := e.names(ctx, rules.Namespace, target.Policy, []Hash{hash}); len(names) > 0 {
+			sources = []string{names[hash].Source}
 		}
 	}
 	if len(sources) == 0 {

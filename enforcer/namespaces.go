@@ -18,6 +18,7 @@ type namespace struct {
 	created time.Time
 	claims  []ruleset.HostClaim
 	metrics *observe.NamespaceMetrics
+	top     *observe.NamespaceTop
 	// observer is told of the namespace's decisions.
 	observer Observer
 	// refused means that a newer rule set could not be read. Nothing else changes once the namespace is published.
@@ -27,12 +28,14 @@ type namespace struct {
 // newNamespace carries on the metrics of old, which may be nil.
 func (e *Enforcer) newNamespace(rules *plan.Rules, old *namespace) *namespace {
 	var previous *observe.NamespaceMetrics
+	var previousTop *observe.NamespaceTop
 	if old != nil {
-		previous = old.metrics
+		previous, previousTop = old.metrics, old.top
 	}
 	ns := &namespace{rules: rules, metrics: e.metrics.Namespace(rules, previous), observer: e.options.Observer}
+	ns.top = observe.NewNamespaceTop(&e.sketch, rules, previousTop)
 	if ns.observer == nil {
-		ns.observer = observe.Observers{ns.metrics, e.log.Namespace(ns.metrics)}
+		ns.observer = observe.Observers{ns.metrics, ns.top, e.log.Namespace(ns.metrics)}
 	}
 	return ns
 }

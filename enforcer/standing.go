@@ -63,10 +63,12 @@ func newStanding(p *plan.Plan, target *Target, checks []meter.Check) *Standing {
 	}
 	s.Notes = slices.Compact(s.Notes)
 	if policy.SharedCounters {
-		s.Notes = append(s.Notes, "Every namespace that the policy selects draws on these counters.")
+		s.Notes = append(s.Notes, sharedCountersNote)
 	}
 	return s
 }
+
+const sharedCountersNote = "Every namespace that the policy selects draws on these counters."
 
 // usageNote says what a limit's usage is made of, unless that is plain charges.
 func usageNote(l *plan.Limit) string {

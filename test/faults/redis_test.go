@@ -202,7 +202,7 @@ func TestKeysWithoutExpiry(t *testing.T) {
 		counters = append(counters, newcomer(p.name))
 	}
 	for charges := range int64(2) {
-		for _, key := range r.Client.Keys(t.Context(), "*").Val() {
+		for _, key := range r.Client.Keys(t.Context(), "weir:default:*").Val() {
 			testenv.Must(t, r.Client.Persist(t.Context(), key).Err())
 		}
 		for _, of := range counters {

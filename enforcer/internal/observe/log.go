@@ -146,6 +146,11 @@ func (l *Log) Counter(ctx context.Context, level slog.Level, message string, p *
 	l.write(ctx, level, message, p, c.Limit, append([]slog.Attr{identity}, more...)...)
 }
 
+// Policy writes a line about a whole policy. No budget applies.
+func (l *Log) Policy(ctx context.Context, level slog.Level, message, namespace, policy string, more ...slog.Attr) {
+	l.logger.LogAttrs(ctx, level, message, append([]slog.Attr{slog.String("namespace", namespace), slog.String("policy", policy)}, more...)...)
+}
+
 func (l *Log) write(ctx context.Context, level slog.Level, message string, p *plan.Plan, limit *plan.Limit, more ...slog.Attr) {
 	l.logger.LogAttrs(ctx, level, message, append([]slog.Attr{
 		slog.String("namespace", p.Rules.Namespace), slog.String("policy", limit.Policy.Name),

@@ -1,8 +1,8 @@
 // Package observe tells the outside what an enforcer has decided.
 //
 // Each decision becomes one Event, which goes to an Observer. The enforcer's
-// own observers are its Prometheus metrics and its log. A replay brings another,
-// and so counts exactly what a live enforcer would report.
+// own observers are its Prometheus metrics, its log, and its counts of the heaviest
+// identities. A replay brings another, and so counts exactly what a live enforcer would report.
 //
 // No label of a metric comes from a request, and the log writes at a bounded
 // rate, so that no client can make either of them grow.

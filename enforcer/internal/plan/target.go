@@ -89,12 +89,22 @@ const (
 	RouteField     TargetField = "route"
 )
 
+var errNoSuchPosition = TargetErrorf("no counter has that %s or %s: they count from 0, and %s needs a limit with perRoute", RouteField, OverrideField, RouteField)
+
+// Named returns the policy that a person names, or an error that lists those there are.
+func (r *Rules) Named(name string) (*Policy, error) {
+	if policy := r.Policy(name); policy != nil {
+		return policy, nil
+	}
+	return nil, TargetErrorf("namespace %s has no policy %.300q in force; it has %s", r.Namespace, name, Listed(r.PolicyNames()))
+}
+
 // ForTarget plans a counter, with no cost, for each rate and route of each limit that counts a target.
 // The plan has one Match, and all of its counters are by the same source.
 func ForTarget(rules *Rules, t *Target, now chrono.Micros) (*Plan, error) {
-	policy := rules.Policy(t.Policy)
-	if policy == nil {
-		return nil, TargetErrorf("namespace %s has no policy %.300q in force; it has %s", rules.Namespace, t.Policy, Listed(rules.PolicyNames()))
+	policy, err := rules.Named(t.Policy)
+	if err != nil {
+		return nil, err
 	}
 	readings, err := t.read(policy)
 	if err != nil {
@@ -117,7 +127,7 @@ func ForTarget(rules *Rules, t *Target, now chrono.Micros) (*Plan, error) {
 		}
 	}
 	if len(p.counters) == 0 {
-		return nil, TargetErrorf("no counter has that %s or %s: they count from 0, and %s needs a limit with perRoute", RouteField, OverrideField, RouteField)
+		return nil, errNoSuchPosition
 	}
 	p.Matches = []Match{{Policy: policy, Exempt: -1, Counters: p.counters}}
 	p.deriveKeys()

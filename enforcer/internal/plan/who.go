@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -91,3 +92,24 @@ func (l *Limit) Sources() []string {
 
 // Head is the beginning of the policy's keys.
 func (p *Policy) Head() string { return p.keys.Head() }
+
+// SourceID is a number for one of the limit's identities, or 0 for the position -1. It is the same in every limit and revision.
+func (l *Limit) SourceID(identity int) uint32 {
+	if identity < 0 {
+		return 0
+	}
+	return binary.LittleEndian.Uint32(l.salts[identity][:]) | 1
+}
+
+// Who describes a value by the SourceID that it was counted under. ok is false if the policy no longer counts by that.
+func (p *Policy) Who(sourceID uint32, hash keyspace.Hash, value string) (who Who, ok bool) {
+	for i := range p.Limits {
+		l := &p.Limits[i]
+		for identity := -1; identity < len(l.Identities) && who.Value == ""; identity++ {
+			if l.SourceID(identity) == sourceID {
+				who, ok = l.Who(identity, hash, value), true
+			}
+		}
+	}
+	return who, ok
+}

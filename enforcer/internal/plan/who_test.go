@@ -25,6 +25,7 @@ func TestHowAnIdentityIsShown(t *testing.T) {
 		{ruleset.Identity{user}, keyspace.Hash{2}.String(), hash.String()},
 		{ruleset.Identity{user}, long + "y", long + "…"},
 		{ruleset.Identity{user}, "a\xff", "a\ufffd"},
+		{ruleset.Identity{user, {Kind: ruleset.Header, Reveal: true}}, "alice,acme", "alice,acme"},
 		{nil, "", "(shared)"},
 	} {
 		if got := NewWho(c.identity, hash, c.value).String(); got != c.want {

@@ -31,7 +31,9 @@ type Request struct {
 
 // Add counts a request. One that is observed late counts in the newest step.
 func (t *Tally) Add(r *Request, now Step) {
-	if now != t.last.Load() {
+	if last := t.last.Load(); now <= last && now >= last-Steps {
+		now = last
+	} else {
 		now = t.advance(now)
 	}
 	for {
@@ -141,6 +143,9 @@ func (t *Tally) Read(span Span, visit func(*Entry)) (unseen int64, blind bool) {
 	}
 	return unseen, blind
 }
+
+// Empty reports whether the tally has no identity at all.
+func (t *Tally) Empty() bool { return t.table.Load() == nil }
 
 // Find returns the source and value of a hash. A slot is kept until it is needed, so this can be long after the last request.
 func (t *Tally) Find(hash keyspace.Hash) (r Request, ok bool) {

@@ -54,6 +54,8 @@ func (s *server) routes(e *enforcer.Enforcer) {
 	grantCall.serve(s, func(ctx context.Context, g grant) (*enforcer.Standing, error) {
 		return e.Grant(ctx, g.Target, g.Amount)
 	})
+	topCall.serve(s, e.Top)
+	allUsageCall.serve(s, e.AllUsage)
 	policiesCall.serve(s, func(_ context.Context, in scope) ([]string, error) { return e.Policies(in.Namespace) })
 }
 
