@@ -23,6 +23,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -118,6 +119,9 @@ type Enforcer struct {
 	applying   sync.Mutex
 	namespaces sync.Map
 	claims     claims
+	routes plan.RouteTable
+	// hasTargets means that some policy has had targetRefs.
+	hasTargets atomic.Bool
 	// removed has the last namespaces that were removed, whose counters may be deleted.
 	removed []string
 	// emptyDefault stands in for a default namespace that has no rule set.

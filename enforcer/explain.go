@@ -34,6 +34,7 @@ type Choice string
 const (
 	ChosenByEnforcer Choice = "Enforcer"
 	ChosenByName     Choice = "Name"
+	ChosenByRoute Choice = "Route"
 	ChosenByHost     Choice = "Host"
 	ChosenByDefault  Choice = "Default"
 )

@@ -48,7 +48,10 @@ func (e *Enforcer) Apply(set *ruleset.Set) error {
 	defer e.applying.Unlock()
 	rules, err := plan.Compile(set, e.options.Prefix, e.options.IdentityKey)
 	claims, claimErr := parseClaims(set.Hosts)
-	if err = cmp.Or(claimErr, err); err != nil {
+	if err = cmp.Or(claimErr, err); err == nil {
+		err = e.routes.Replace(set)
+	}
+	if err != nil {
 		e.refuse(set)
 		return fmt.Errorf("rule set of namespace %s: %w", set.Namespace, err)
 	}
@@ -71,6 +74,7 @@ func (e *Enforcer) Refuse(outline *ruleset.Set) {
 func (e *Enforcer) refuse(outline *ruleset.Set) {
 	if ns := e.namespace(outline.Namespace); ns == nil || ns.rules.Unreadable {
 		claims, _ := parseClaims(outline.Hosts)
+		_ = e.routes.Replace(outline) // The set's error is reported already.
 		e.publish(&plan.Rules{Namespace: outline.Namespace, Unreadable: true}, outline.Created, claims)
 	}
 	e.namespace(outline.Namespace).refused.Store(true)
@@ -81,6 +85,9 @@ func (e *Enforcer) publish(rules *plan.Rules, created time.Time, claims []rulese
 	ns := e.newNamespace(rules, old)
 	ns.created, ns.claims = created, claims
 	e.claims.replace(old, ns)
+	if rules.HasTargets() {
+		e.hasTargets.Store(true)
+	}
 	e.namespaces.Store(rules.Namespace, ns)
 }
 
@@ -89,6 +96,7 @@ func (e *Enforcer) Remove(name string) {
 	e.applying.Lock()
 	defer e.applying.Unlock()
 	e.claims.replace(e.namespace(name), nil)
+	_ = e.routes.Replace(&ruleset.Set{Namespace: name}) // An empty set has nothing to compile.
 	e.namespaces.Delete(name)
 	e.removed = append(e.removed[max(len(e.removed)-maxRemoved+1, 0):], name)
 }
@@ -108,25 +116,27 @@ func (e *Enforcer) allNamespaces(yield func(*namespace) bool) {
 	}
 }
 
-// resolve finds the namespace that a request belongs to. If servers may read its
-// path as belonging to other namespaces, the request must pass their policies too.
-func (e *Enforcer) resolve(v *plan.View) (ns *namespace, chosenBy Choice, others []*namespace) {
+// named returns the namespace that the enforcer or the caller gives a request, or nil.
+func (e *Enforcer) named(v *plan.View) (*namespace, Choice) {
 	if e.options.Namespace != "" {
-		return e.defaultNamespace(), ChosenByEnforcer, nil
+		return e.defaultNamespace(), ChosenByEnforcer
 	}
-	if ns := e.namespace(v.Namespace); ns != nil {
-		return ns, ChosenByName, nil
-	}
-	if v.Tenant {
+	ns := e.namespace(v.Namespace)
+	if ns == nil && v.Tenant {
 		// No rule set has come for the namespace yet, and any other would let the tenant spend a neighbor's allowance.
-		return e.newNamespace(&plan.Rules{Namespace: v.Namespace}, nil), ChosenByName, nil
+		ns = e.newNamespace(&plan.Rules{Namespace: v.Namespace}, nil)
 	}
+	return ns, ChosenByName
+}
+
+// byHost finds the namespace that claims a request's host, or else the default one. If servers
+// may read its path as belonging to other namespaces, the request must pass their policies too.
+func (e *Enforcer) byHost(v *plan.View) (ns *namespace, chosenBy Choice, others []*namespace) {
 	ns, found := e.claims.find(v)
 	if ns == nil {
 		return e.defaultNamespace(), ChosenByDefault, nil
 	}
-	// A caller that names its policies means those of one namespace.
-	for i := 0; i < len(found) && len(v.Policies) == 0; i++ {
+	for i := range found {
 		if other := cmp.Or(found[i], e.defaultNamespace()); other != ns && !slices.Contains(others, other) {
 			others = append(others, other)
 		}

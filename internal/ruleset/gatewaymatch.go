@@ -50,6 +50,9 @@ func (t *ValueTest) Accepts(value string, budget *Budget) bool {
 	return value == t.Exact
 }
 
+// IsCostly reports whether the match takes work that must be counted. If not, AcceptsPath needs no budget.
+func (m *CompiledMatch) IsCostly() bool { return m.regex != nil || len(m.Tests) > 0 }
+
 // AcceptsPath tests a path whose first segments are known to be the Stem.
 func (m *CompiledMatch) AcceptsPath(path string, budget *Budget) bool {
 	switch {

@@ -91,6 +91,35 @@ func (r *Readings) add(decoded string, dots dotHandling) (_ *Path, added bool) {
 	return p, true
 }
 
+// HasOneSpelling reports whether every gateway matches a path just as it was sent.
+func HasOneSpelling(path string) bool {
+	return isPlain(path) && strings.HasPrefix(path, "/") && !strings.Contains(path, "//") && !strings.Contains(path, "#")
+}
+
+// AppendSpellings appends the texts that a gateway may match for the path that r was parsed from. They keep letter
+// case. A reading has lost its final slash, and resolving an escape or a dot segment may leave one, so most come both ways.
+func (r *Readings) AppendSpellings(spellings []string, sent string) []string {
+	add := func(path string) {
+		if !slices.Contains(spellings, path) {
+			spellings = append(spellings, path)
+		}
+	}
+	last := sent[strings.LastIndexByte(sent, '/')+1:]
+	mayLeaveSlash := !HasOneSpelling("/" + last)
+	for i := range r.Paths {
+		if p := &r.Paths[i]; !p.Shortened {
+			if last != "" {
+				add(p.cased)
+			}
+			if last == "" || mayLeaveSlash {
+				add(strings.TrimSuffix(p.cased, "/") + "/")
+			}
+		}
+	}
+	add(sent)
+	return spellings
+}
+
 // isPlain reports whether no rewrite can change what a path means.
 func isPlain(path string) bool {
 	for i := range len(path) {

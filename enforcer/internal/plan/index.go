@@ -45,6 +45,7 @@ const (
 	byAttributeName
 	byHeaderName
 	byValue
+	byTarget
 )
 
 // demand says that a probe must read one of some texts.
@@ -73,6 +74,9 @@ func newIndex(policies []*Policy) index {
 			r := route{policy: p.Position}
 			if len(policies) > fewPolicies {
 				r.demands = demandsOf(&p.Routes[j])
+				if len(p.Targets) > 0 {
+					r.demands = slices.Insert(r.demands, 0, targetDemand(p))
+				}
 			}
 			for _, d := range r.demands {
 				for _, text := range d.anyOf {
@@ -226,6 +230,15 @@ func (t *table) lookUp(found []int, v *View) []int {
 	case byHeaderName:
 		for _, header := range v.Headers {
 			add(strings.ToLower(header.Name))
+		}
+	case byTarget:
+		for i := range v.Placements {
+			p := &v.Placements[i]
+			if p.Unsure && p.Route.Name == "" {
+				return append(found, t.all...)
+			}
+			add(p.Route.Name)
+			add(p.Gateway.Name)
 		}
 	case byValue:
 		for _, value := range v.values(&t.source, nil) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -51,4 +52,33 @@ func isName(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '.'
 	})
+}
+
+// String describes the Gateway for people. It is empty if there is none.
+func (g GatewayRef) String() string {
+	switch {
+	case g.Name == "":
+		return ""
+	case g.Listener != "":
+		return fmt.Sprintf("listener %s of Gateway %s/%s", g.Listener, g.Namespace, g.Name)
+	default:
+		return fmt.Sprintf("Gateway %s/%s", g.Namespace, g.Name)
+	}
+}
+
+// String describes the route and its rule for people. It is empty if there is none.
+func (r RouteRef) String() string {
+	route := fmt.Sprintf("%s %s/%s", cmp.Or(r.Kind, "route"), r.Namespace, r.Name)
+	switch {
+	case r.Namespace == "":
+		return ""
+	case r.Name == "":
+		return "any route of namespace " + r.Namespace
+	case r.RuleName != "":
+		return fmt.Sprintf("rule %s of %s", r.RuleName, route)
+	case r.HasRuleIndex:
+		return fmt.Sprintf("rules[%d] of %s", r.RuleIndex, route)
+	default:
+		return route
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/internal/keyspace"
 	"github.com/weir-dev/weir/internal/ruleset"
 )
@@ -23,6 +24,8 @@ type Rules struct {
 	Oversized error
 
 	byName map[string]*Policy
+	// targets has the kind and name of each object that a policy targets.
+	targets map[v1alpha1.TargetRef]bool
 	// Shadow policies have an index of their own, so that looking them up costs the others nothing.
 	enforced, shadow index
 }
@@ -39,6 +42,7 @@ type Policy struct {
 	SharedCounters bool
 	Limits         []Limit
 
+	namespace string
 	keys *keyspace.Keyspace
 	// routeNames has each route's part of a key, if any limit counts the routes apart.
 	routeNames []string
@@ -77,7 +81,7 @@ func Compile(set *ruleset.Set, prefix string, secret []byte) (*Rules, error) {
 			continue
 		}
 		entry := &set.Policies[i]
-		p := &Policy{Name: ruleset.PolicyName(entry.Name, entry.Cluster), Position: len(rules.Policies), Cluster: entry.Cluster, keys: own}
+		p := &Policy{Name: ruleset.PolicyName(entry.Name, entry.Cluster), Position: len(rules.Policies), Cluster: entry.Cluster, namespace: set.Namespace, keys: own}
 		if entry.Cluster && entry.SharedCounters {
 			p.SharedCounters, p.keys = true, shared
 		}
@@ -85,6 +89,7 @@ func Compile(set *ruleset.Set, prefix string, secret []byte) (*Rules, error) {
 			return nil, fmt.Errorf("policy %s is there twice", p.Name)
 		}
 		p.bind(compiled[i].Policy, entry)
+		rules.noteTargets(p)
 		rules.Policies, rules.byName[p.Name] = append(rules.Policies, p), p
 		if p.Shadow {
 			shadow = append(shadow, p)

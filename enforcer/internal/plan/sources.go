@@ -191,17 +191,18 @@ func (v *View) appendQuery(values []string, name string) []string {
 }
 
 func (v *View) appendParameter(values []string, query, name string) []string {
-	unescape := func(text string) string { return ruleset.Unescape(strings.ReplaceAll(text, "+", " ")) }
 	for pair := range strings.SplitSeq(query, "&") {
 		key, value, _ := strings.Cut(pair, "=")
 		v.budget.Spend(8 + 4*len(key))
-		if key = unescape(key); key == name || isPHPSpelling(key, name) {
+		if key = unescapeQuery(key); key == name || isPHPSpelling(key, name) {
 			v.budget.Spend(8 + 2*len(value))
-			values = append(values, unescape(value))
+			values = append(values, unescapeQuery(value))
 		}
 	}
 	return values
 }
+
+func unescapeQuery(text string) string { return ruleset.Unescape(strings.ReplaceAll(text, "+", " ")) }
 
 var phpUnderscores = strings.NewReplacer(".", "_", " ", "_", "[", "_")
 

@@ -33,6 +33,12 @@ type TokenVerifier interface {
 // View reads a Request. It works out each part when a policy first asks for it, and remembers it for the next.
 type View struct {
 	*Request
+	// Placements are the ways that the request may take through a gateway. A RouteTable fills them in.
+	Placements []Placement
+	// TargetsOnly lists the namespaces that judge the request only by their policies with targets.
+	TargetsOnly []string
+	search search
+
 	ctx    context.Context
 	config *Config
 
@@ -75,6 +81,7 @@ func (v *View) Reset(ctx context.Context, request *Request, config *Config) {
 	v.Request, v.ctx, v.config = request, ctx, config
 	v.hasHost, v.hasTarget, v.hasReadings, v.hasClient, v.unplaceable = false, false, false, false, false
 	v.methodList, v.addressBits, v.excess = v.methodList[:0], [2]int{}, ""
+	v.Placements, v.TargetsOnly = v.Placements[:0], v.TargetsOnly[:0]
 	if v.body.everAsked {
 		v.body = bodyView{}
 	}
