@@ -30,6 +30,8 @@ func (e *Enforcer) Adjust(ctx context.Context, request *Request) Decision {
 type workspace struct {
 	view plan.View
 	verdict
+	// second serves the first other namespace, which is common under a policy on a Gateway.
+	second verdict
 }
 
 // verdict is what one namespace makes of a request.
@@ -61,8 +63,12 @@ func (e *Enforcer) judge(ctx context.Context, w *workspace, caller hold.Caller, 
 	w.ns = ns
 	e.makePlan(ctx, &w.verdict, &w.view, purpose, now)
 	verdicts, settles := []*verdict{&w.verdict}, w.plan.Settles
-	for _, other := range others {
-		v := &verdict{ns: other}
+	for i, other := range others {
+		v := &w.second
+		if i > 0 {
+			v = new(verdict)
+		}
+		v.ns = other
 		e.makePlan(ctx, v, &w.view, purpose, now)
 		for _, earlier := range verdicts {
 			v.plan.Omit(&earlier.plan)

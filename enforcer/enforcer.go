@@ -119,7 +119,7 @@ type Enforcer struct {
 	applying   sync.Mutex
 	namespaces sync.Map
 	claims     claims
-	routes plan.RouteTable
+	routes     plan.RouteTable
 	// hasTargets means that some policy has had targetRefs.
 	hasTargets atomic.Bool
 	// removed has the last namespaces that were removed, whose counters may be deleted.

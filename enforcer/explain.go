@@ -3,6 +3,7 @@ package enforcer
 import (
 	"context"
 	"net/netip"
+	"slices"
 
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/enforcer/internal/plan"
@@ -15,6 +16,8 @@ type Explanation struct {
 	ChosenBy  Choice `json:"chosenBy"`
 	// OtherNamespaces judge the request too, since some readings of its path are theirs. Name one to see how.
 	OtherNamespaces []string `json:"otherNamespaces,omitempty"`
+	// Placements are the Gateways, routes and rules that the request may take.
+	Placements []Placement `json:"placements,omitempty"`
 	// Host and Path are in the normal form that routes match.
 	Host string `json:"host,omitempty"`
 	Path string `json:"path,omitempty"`
@@ -24,6 +27,7 @@ type Explanation struct {
 	// Refusal is set if the request is refused before any policy sees it.
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// Policies has every policy of the namespace that the request does not leave out.
+	// Then come those with targets of any other namespace that owns the request's Gateway or route.
 	Policies []PolicyExplanation `json:"policies"`
 }
 
@@ -34,7 +38,7 @@ type Choice string
 const (
 	ChosenByEnforcer Choice = "Enforcer"
 	ChosenByName     Choice = "Name"
-	ChosenByRoute Choice = "Route"
+	ChosenByRoute    Choice = "Route"
 	ChosenByHost     Choice = "Host"
 	ChosenByDefault  Choice = "Default"
 )
@@ -50,6 +54,11 @@ type PolicyExplanation struct {
 	Name    string `json:"name"`
 	Shadow  bool   `json:"shadow,omitempty"`
 	Applies bool   `json:"applies"`
+	// Namespace is set if it is not the request's.
+	Namespace string `json:"namespace,omitempty"`
+	// Target is the position of the first target that the request is on. MissesTargets means that there are some, and it is on none.
+	Target        *int `json:"target,omitempty"`
+	MissesTargets bool `json:"missesTargets,omitempty"`
 	// Route and Exempt are the positions of the first that match. A policy with no routes has no Route.
 	Route  *int `json:"route,omitempty"`
 	Exempt *int `json:"exempt,omitempty"`
@@ -90,6 +99,9 @@ type LimitExplanation struct {
 // Mismatch is the first field of a route or an override that a request fails.
 type Mismatch = plan.Mismatch
 
+// Placement is a way that a request may take through a gateway.
+type Placement = plan.Placement
+
 // Explain says how Decide would treat a request. It neither reads nor charges the store.
 func (e *Enforcer) Explain(ctx context.Context, request *Request) Explanation {
 	var view plan.View
@@ -99,7 +111,7 @@ func (e *Enforcer) Explain(ctx context.Context, request *Request) Explanation {
 	p.Make(ns.rules, &view, plan.Explain, e.now())
 
 	x := Explanation{
-		Namespace: ns.rules.Namespace, ChosenBy: chosenBy,
+		Namespace: ns.rules.Namespace, ChosenBy: chosenBy, Placements: view.Placements,
 		Host: view.NormalHost(), ClientIP: view.ClientIP(), Policies: []PolicyExplanation{},
 	}
 	if paths := view.Readings().Paths; len(paths) > 0 {
@@ -108,14 +120,24 @@ func (e *Enforcer) Explain(ctx context.Context, request *Request) Explanation {
 			x.OtherPaths = append(x.OtherPaths, paths[1+i].Text)
 		}
 	}
-	for _, other := range others {
-		x.OtherNamespaces = append(x.OtherNamespaces, other.rules.Namespace)
-	}
 	if len(p.Matches) == 0 {
 		x.Refusal = explainRefusal(p.Refusal)
 	}
 	for i := range p.Matches {
-		x.Policies = append(x.Policies, explainMatch(&p.Matches[i]))
+		x.Policies = append(x.Policies, explainMatch(&p.Matches[i], &view))
+	}
+	for _, other := range others {
+		if !slices.Contains(view.TargetsOnly, other.rules.Namespace) {
+			x.OtherNamespaces = append(x.OtherNamespaces, other.rules.Namespace)
+			continue
+		}
+		var owners plan.Plan
+		owners.Make(other.rules, &view, plan.Explain, e.now())
+		for i := range owners.Matches {
+			policy := explainMatch(&owners.Matches[i], &view)
+			policy.Namespace = other.rules.Namespace
+			x.Policies = append(x.Policies, policy)
+		}
 	}
 	return x
 }
@@ -127,11 +149,13 @@ func explainRefusal(r *plan.Refusal) *Refusal {
 	return &Refusal{refusalReasons[r.Cause], r.Message}
 }
 
-func explainMatch(m *plan.Match) PolicyExplanation {
+func explainMatch(m *plan.Match, view *plan.View) PolicyExplanation {
 	x := PolicyExplanation{
 		Name: m.Policy.Name, Shadow: m.Policy.Shadow, Applies: m.Applies(),
 		Exempt: position(m.Exempt), Mismatches: m.Mismatches, Refusal: explainRefusal(m.Refusal),
 	}
+	x.Target = position(view.FirstTarget(m.Policy))
+	x.MissesTargets = len(m.Policy.Targets) > 0 && x.Target == nil
 	if m.Policy.HasRoutes {
 		x.Route = position(m.Route)
 	}

@@ -123,6 +123,9 @@ func (x *explainer) explain(ctx context.Context, stdin io.Reader, stderr io.Writ
 		request.Namespace = named(x.kube.namespace())
 		var result manifest.Result
 		result, err = manifest.Load(x.policies, stdin, cmp.Or(request.Namespace, options.DefaultNamespace))
+		for _, target := range result.Unmet {
+			rules.Gaps = append(rules.Gaps, fmt.Sprintf("Policy %s: %s", target.Name, target.Message))
+		}
 		if rules.Sets = result.Sets; err != nil {
 			err = fmt.Errorf("the policies cannot be loaded:\n%w", err)
 		}
@@ -148,7 +151,7 @@ func named(namespace string) string {
 	return namespace
 }
 
-// clusterRules settles the request's namespace, and then reads that one's policies alone.
+// clusterRules settles the request's namespace, with the route table's help, and then reads that one's policies.
 func (x *explainer) clusterRules(ctx context.Context, e *enforcer.Enforcer, request *enforcer.Request) (remote.Rules, error) {
 	cluster, namespace, err := x.kube.connect()
 	if errors.Is(err, errNoCluster) {
@@ -162,10 +165,17 @@ func (x *explainer) clusterRules(ctx context.Context, e *enforcer.Enforcer, requ
 		request.Namespace = named(namespace)
 	}
 	candidates, err := cluster.Candidates(ctx, request.Namespace)
-	if err == nil {
-		err = applyAll(e, candidates.Sets)
-	}
 	if err != nil {
+		return candidates, err
+	}
+	table, hasTable, err := cluster.RouteTable(ctx)
+	if err != nil {
+		return candidates, err
+	}
+	for _, set := range table {
+		useCurrentClaims(set, candidates.Sets)
+	}
+	if err := applyAll(e, slices.Concat(candidates.Sets, table)); err != nil {
 		return candidates, err
 	}
 	namespace = e.Explain(ctx, request).Namespace
@@ -173,12 +183,19 @@ func (x *explainer) clusterRules(ctx context.Context, e *enforcer.Enforcer, requ
 	if err != nil {
 		return rules, fmt.Errorf("reading the policies of namespace %s: %w", namespace, errors.Join(err, gapsError(candidates.Gaps)))
 	}
-	// The published claims may lag behind those that chose the namespace, and must not choose again.
-	if at := slices.IndexFunc(candidates.Sets, func(set *ruleset.Set) bool { return set.Namespace == namespace }); at >= 0 {
-		rules.Sets[0].Hosts = candidates.Sets[at].Hosts
-	}
+	useCurrentClaims(rules.Sets[0], candidates.Sets)
 	rules.Gaps = append(candidates.Gaps, rules.Gaps...)
+	if !hasTable && slices.ContainsFunc(rules.Sets[0].Policies, func(p ruleset.Entry) bool { return len(p.Spec.TargetRefs) > 0 }) {
+		rules.Gaps = append(rules.Gaps, "You may not list the rule sets, so the request's route is unknown. Name it with --gateway-route.")
+	}
 	return rules, nil
+}
+
+// useCurrentClaims replaces a published set's claims, which may lag behind those that choose the namespace.
+func useCurrentClaims(published *ruleset.Set, current []*ruleset.Set) {
+	if at := slices.IndexFunc(current, func(set *ruleset.Set) bool { return set.Namespace == published.Namespace }); at >= 0 {
+		published.Hosts = current[at].Hosts
+	}
 }
 
 func gapsError(gaps []string) error {

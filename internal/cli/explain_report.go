@@ -21,6 +21,7 @@ type explanationReport struct {
 
 var namespaceChoices = map[enforcer.Choice]string{
 	enforcer.ChosenByName:    "named by the caller",
+	enforcer.ChosenByRoute:   "it owns the route",
 	enforcer.ChosenByHost:    "it claims the host",
 	enforcer.ChosenByDefault: "the default, since none is named or claims the host",
 }
@@ -38,6 +39,9 @@ func (r *explanationReport) writeText(w io.Writer) {
 	line(0, "Namespace: %s (%s)", r.Namespace, namespaceChoices[r.ChosenBy])
 	if r.Host+r.Path != "" {
 		line(0, "Matched as: %s%s", r.Host, r.Path)
+	}
+	for _, p := range r.Placements {
+		line(0, "Route: %s", describePlacement(&p))
 	}
 	if len(r.OtherPaths) > 0 {
 		line(0, "Some servers read the path as: %s", strings.Join(r.OtherPaths, ", "))
@@ -61,7 +65,11 @@ func (r *explanationReport) writeText(w io.Writer) {
 				continue
 			}
 			fmt.Fprintln(w)
-			line(0, "%s %s", p.Name, verdictOn(p))
+			name := p.Name
+			if p.Namespace != "" {
+				name += " of namespace " + p.Namespace
+			}
+			line(0, "%s %s", name, verdictOn(p))
 			mismatches(1, p.Mismatches)
 			for j := range p.Limits {
 				l := &p.Limits[j]
@@ -87,6 +95,17 @@ func (r *explanationReport) writeText(w io.Writer) {
 	writeNotes(w, r.Notes)
 }
 
+func describePlacement(p *enforcer.Placement) string {
+	text := cmp.Or(p.Route.String(), "none that Weir knows")
+	if p.Gateway.Name != "" {
+		text += ", on " + p.Gateway.String()
+	}
+	if p.Unsure {
+		text += " (perhaps: the request is too long to match)"
+	}
+	return text
+}
+
 func verdictOn(p *enforcer.PolicyExplanation) string {
 	verdict := "applies"
 	if p.Shadow {
@@ -95,10 +114,16 @@ func verdictOn(p *enforcer.PolicyExplanation) string {
 	switch {
 	case p.Exempt != nil:
 		return fmt.Sprintf("does not apply: exempt[%d] matches", *p.Exempt)
+	case p.MissesTargets:
+		return "does not apply: the request is on none of its targets"
 	case !p.Applies && p.Refusal != nil:
 		return "cannot judge the request"
 	case !p.Applies:
 		return "does not apply: no route matches"
+	case p.Target != nil && p.Route != nil:
+		return fmt.Sprintf("%s: targetRefs[%d] and routes[%d] match", verdict, *p.Target, *p.Route)
+	case p.Target != nil:
+		return fmt.Sprintf("%s: targetRefs[%d] matches", verdict, *p.Target)
 	case p.Route != nil:
 		return fmt.Sprintf("%s: routes[%d] matches", verdict, *p.Route)
 	default:

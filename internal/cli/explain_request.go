@@ -35,6 +35,8 @@ func (r *requestFlags) register(flags *pflag.FlagSet) {
 		return nil
 	})
 	flags.StringVar(&r.Route, "route", "", "the route `name` that the caller sends")
+	addGatewayFlag(flags, &r.Gateway, "the Gateway that the caller names")
+	addGatewayRouteFlag(flags, &r.GatewayRoute)
 	flags.Func("attribute", "an attribute that the caller sends, as `NAME=VALUE`; repeat it for more", func(text string) error {
 		return addField(&r.Attributes, text, "=", "want NAME=VALUE")
 	})

@@ -62,6 +62,7 @@ is exceeded, and 2 if the command line is wrong.`,
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.policies, "policies", nil, "replay the policies in these `paths`: files, folders, or - for standard input")
 	flags.StringSliceVar(&f.baseline, "baseline", nil, "compare with the policies in these `paths`")
+	addGatewayFlag(flags, &f.options.Gateway, "the Gateway that wrote the logs")
 	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "give every request, and the policies that name none, to this namespace")
 	flags.StringVar(&f.options.Host, "host", "", "the host of requests whose line has none")
 	addClientIPFlags(flags, &f.options.TrustedProxies, &f.options.ClientIPHeader)

@@ -20,7 +20,8 @@ func newValidate() *cobra.Command {
 		Long: `Check policies without a cluster, by the rules of the API server and the controller.
 
 A PATH is a file, a folder whose .yaml, .yml and .json files are read at any
-depth, or - for standard input. Namespaces are checked too, and other kinds are
+depth, or - for standard input. Namespaces are checked too. Gateways, HTTPRoutes
+and GRPCRoutes are read to check the policies' targets, and other kinds are
 skipped. The paths are judged together, as one cluster's policies.
 
 A warning is for what a cluster accepts but is probably a slip, such as a route

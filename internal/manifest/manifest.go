@@ -25,17 +25,21 @@ import (
 // Result is what some files hold.
 type Result struct {
 	// Sets has one set for each namespace, by name: those that are declared,
-	// those that hold a policy, and the default one. It is nil if there is any problem.
+	// those that hold a policy or a part of the route table, and the default one. It is nil if there is any problem.
 	Sets []*ruleset.Set
 	// Files, Policies and Skipped count the files, the policies in them, valid or not, and the documents of other kinds.
 	Files, Policies, Skipped int
 
-	objects []*object
+	// Unmet lists the targets that the files cannot lead a request to.
+	Unmet Problems
+
+	objects         []*object
+	gatewayWarnings Problems
 }
 
 // Warnings lists the likely slips in the policies that have no problem. They do not keep a policy from being enforced.
 func (r *Result) Warnings() Problems {
-	var warnings Problems
+	warnings := slices.Clone(r.gatewayWarnings)
 	for _, o := range r.objects {
 		if o.spec == nil || len(o.problems) > 0 {
 			continue
@@ -61,6 +65,7 @@ func (t *Tree) Parse(defaultNamespace string) (Result, error) {
 		defaultNamespace: cmp.Or(defaultNamespace, metav1.NamespaceDefault),
 		defined:          map[objectKey]*object{},
 		problems:         slices.Clone(t.Problems),
+		gateways:         newGatewayObjects(),
 	}
 	aliases := aliasBudget(MaxAliasBytes)
 	for _, file := range t.Files {
@@ -79,6 +84,7 @@ func (t *Tree) Parse(defaultNamespace string) (Result, error) {
 	}
 
 	result := Result{Files: len(t.Files), Policies: p.policies, Skipped: p.skipped, objects: p.objects}
+	result.Unmet, result.gatewayWarnings = p.unmet, p.gateways.warnings
 	if len(p.problems) > 0 {
 		p.problems.sort()
 		return result, p.problems
@@ -93,7 +99,8 @@ type parser struct {
 	defaultNamespace  string
 	objects           []*object
 	defined           map[objectKey]*object
-	problems          Problems
+	gateways          gatewayObjects
+	problems, unmet   Problems
 	policies, skipped int
 }
 
@@ -122,6 +129,8 @@ func (p *parser) add(file string, doc document, itemKind string) {
 		o.check(content, p.defaultNamespace)
 		o.value = nil
 		p.define(o)
+	case isGatewayObject(apiVersion, kind) && len(doc.laterKinds()) == 0:
+		p.gateways.add(&object{document: doc, file: file, kind: kind}, p.defaultNamespace)
 	default:
 		p.skipped++
 		// Without its separator, the next document would replace a policy's kind.
@@ -172,6 +181,7 @@ func (p *parser) assemble() []*ruleset.Set {
 	}
 	input(p.defaultNamespace)
 	var cluster []v1alpha1.ClusterRateLimitPolicy
+	var targeting []*object
 	for _, o := range p.objects {
 		switch {
 		case p.defined[objectKey{o.kind, o.meta.Namespace, o.meta.Name}] != o:
@@ -183,7 +193,18 @@ func (p *parser) assemble() []*ruleset.Set {
 		default:
 			in := input(o.meta.Namespace)
 			in.Policies = append(in.Policies, v1alpha1.RateLimitPolicy{ObjectMeta: o.meta, Spec: o.spec.RateLimitPolicySpec})
+			if len(o.spec.TargetRefs) > 0 && len(o.problems) == 0 {
+				targeting = append(targeting, o)
+			}
 		}
+	}
+	// Gateways that merely lie beside the policies must not move their requests to other namespaces.
+	if len(targeting) > 0 {
+		p.gateways.connectUnlabelled()
+	}
+	p.gateways.addTables(inputs, input)
+	for _, o := range targeting {
+		p.unmet = append(p.unmet, p.gateways.checkTargets(o, inputs[o.meta.Namespace])...)
 	}
 
 	var sets []*ruleset.Set
@@ -191,10 +212,11 @@ func (p *parser) assemble() []*ruleset.Set {
 		in := inputs[name]
 		in.ClusterPolicies = cluster
 		// The API server gives every Namespace this label, and selectors rely on it.
-		metav1.SetMetaDataLabel(&in.Namespace, "kubernetes.io/metadata.name", name)
+		metav1.SetMetaDataLabel(&in.Namespace, namespaceNameLabel, name)
 		assembly := ruleset.Assemble(*in)
 		sets = append(sets, assembly.Set)
 
+		p.gateways.warnOfLeftOut(name, assembly.LeftOut)
 		p.refuse(objectKey{namespaceKind, "", name}, assembly.HostErrors)
 		for _, outcome := range assembly.Outcomes {
 			switch {

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	namespaceKind = "Namespace"
+	namespaceKind      = "Namespace"
+	namespaceNameLabel = "kubernetes.io/metadata.name"
 	// maxProblems is how many are reported for one object.
 	maxProblems = 100
 )

@@ -33,6 +33,8 @@ type Options struct {
 	Baseline []*ruleset.Set
 	// Namespace, if set, judges every request.
 	Namespace string
+	// Gateway, if set, is the one that wrote the logs.
+	Gateway enforcer.GatewayRef
 	// Host stands in where a line has none.
 	Host           string
 	TrustedProxies []netip.Prefix

@@ -35,6 +35,11 @@ func newSurvey(clientIPHeader string, trials ...*trial) *survey {
 		if t == nil {
 			continue
 		}
+		for _, name := range t.routeHeaders {
+			if !slices.Contains(w.Headers, name) {
+				w.Headers = append(w.Headers, name)
+			}
+		}
 		for _, p := range t.policies {
 			for _, source := range p.sources() {
 				if name := headerOf(source); name != "" && !slices.Contains(w.Headers, name) {
@@ -135,7 +140,11 @@ func (s *survey) supportsSmallest(t *tally) bool {
 
 // lacks names what a policy reads and no line had.
 func (s *survey) lacks(p *policy) []string {
+	const theHost = "the host (give it with --host)"
 	var lacking []string
+	if len(p.Targets) > 0 && !s.hasHost {
+		lacking = append(lacking, theHost)
+	}
 	for _, source := range p.sources() {
 		if !s.has(source) {
 			lacking = append(lacking, terminal.Printable(source.String()))
@@ -143,7 +152,7 @@ func (s *survey) lacks(p *policy) []string {
 	}
 	for _, route := range slices.Concat(p.Routes, p.Exempt) {
 		if len(route.Hosts) > 0 && !s.hasHost {
-			lacking = append(lacking, "the host (give it with --host)")
+			lacking = append(lacking, theHost)
 		}
 		if route.Name != "" {
 			lacking = append(lacking, "routeName")
@@ -178,6 +187,10 @@ func (s *survey) warnings(t *trial, options *Options) []string {
 		warn("Too many requests were in flight at once, so %d were settled early and too little may be denied: raise --memory-store-size.", early)
 	}
 
+	if lacking := slices.DeleteFunc(slices.Clone(t.routeHeaders), func(name string) bool { return s.hasHeader[name] }); len(lacking) > 0 {
+		warn("Routes match headers that the logs lack, so requests may have gone to other rules: %s.", terminal.Printable(someOf(lacking)))
+	}
+
 	var idle []string
 	for _, p := range t.policies {
 		if p.namespace != "" && t.judged[p.namespace] == 0 {
@@ -188,6 +201,9 @@ func (s *survey) warnings(t *trial, options *Options) []string {
 		}
 		if lacking := s.lacks(p); len(lacking) > 0 {
 			warn("Policy %s needs what the logs lack: %s.", p.name, strings.Join(lacking, ", "))
+		}
+		if len(p.Targets) > 0 && !t.hasGateways {
+			warn("Policy %s has targets, and the files have no Gateway: add the Gateway and its routes to them.", p.name)
 		}
 		byIP := slices.ContainsFunc(p.sources(), func(source ruleset.Source) bool { return source.Kind == ruleset.ClientIP })
 		if byIP && len(options.TrustedProxies) == 0 && s.proxied > t.requests/2 {

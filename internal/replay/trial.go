@@ -21,9 +21,13 @@ type trial struct {
 	inFlight inFlight
 	// observed receives the outcome of the request that is being decided.
 	observed *outcomes
-	// only is the namespace that holds all the policies, if one does. claimed means that some namespace claims hosts.
-	only    string
-	claimed bool
+	// only is the namespace that holds all the policies, if one does. claimed means that some namespace claims hosts or has routes.
+	only        string
+	claimed     bool
+	gateway     enforcer.GatewayRef
+	hasGateways bool
+	// routeHeaders are those that Gateway API's routes match.
+	routeHeaders []string
 
 	policies []*policy
 	tallies  map[LimitName]*tally
@@ -48,6 +52,7 @@ type policy struct {
 func newTrial(sets []*ruleset.Set, options *Options, traces *spool) (*trial, error) {
 	t := &trial{
 		store: memstore.New(options.MemoryBytes), inFlight: inFlight{room: options.MemoryBytes / inFlightShare},
+		gateway: options.Gateway,
 		tallies: map[LimitName]*tally{}, judged: map[string]int64{}, reasons: map[enforcer.Reason]int64{},
 	}
 	var err error
@@ -66,12 +71,14 @@ func newTrial(sets []*ruleset.Set, options *Options, traces *spool) (*trial, err
 	var tenants []string
 	for _, set := range sets {
 		if options.Namespace != "" && set.Namespace != options.Namespace {
-			continue
+			// Other namespaces' routes still decide which requests reach this one's targets.
+			set = &ruleset.Set{Namespace: set.Namespace, Gateways: set.Gateways, Routes: set.Routes}
 		}
 		if err := t.enforcer.Apply(set); err != nil {
 			return nil, err
 		}
-		t.claimed = t.claimed || len(set.Hosts) > 0
+		t.claimed = t.claimed || len(set.Hosts)+len(set.Routes) > 0
+		t.hasGateways, t.routeHeaders = t.hasGateways || len(set.Gateways) > 0, appendRouteHeaders(t.routeHeaders, set)
 		if slices.ContainsFunc(set.Policies, func(entry ruleset.Entry) bool { return !entry.Cluster }) {
 			tenants = append(tenants, set.Namespace)
 		}
@@ -96,6 +103,24 @@ func newTrial(sets []*ruleset.Set, options *Options, traces *spool) (*trial, err
 	return t, nil
 }
 
+// appendRouteHeaders takes a set that the enforcer has accepted.
+func appendRouteHeaders(names []string, set *ruleset.Set) []string {
+	for _, shard := range set.Routes {
+		routes, _ := shard.Compile()
+		for i := range routes {
+			for _, match := range slices.Concat(routes[i].Matches...) {
+				for _, test := range match.Tests {
+					if !test.Key.InQuery && test.Key.Name != "host" {
+						names = append(names, test.Key.Name)
+					}
+				}
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // newPolicy takes an entry that the enforcer has accepted, and which therefore compiles.
 func newPolicy(namespace string, entry *ruleset.Entry, traces *spool) *policy {
 	p := &policy{namespace: namespace, name: ruleset.PolicyName(entry.Name, entry.Cluster)}
@@ -112,7 +137,7 @@ func newPolicy(namespace string, entry *ruleset.Entry, traces *spool) *policy {
 // decide judges a request, and adds the outcome to a list. It shares no state with record, so the two may run side by side.
 func (t *trial) decide(request *enforcer.Request, e *accesslog.Entry, into *outcomes) {
 	// A gateway's configuration would name the namespace. A log cannot, so where no host decides, the obvious one does.
-	request.Namespace = ""
+	request.Namespace, request.Gateway = "", t.gateway
 	if !t.claimed || request.Host == "" {
 		request.Namespace = t.only
 	}

@@ -34,7 +34,7 @@ const (
 // Options says where the policies are.
 type Options struct {
 	// Paths are files, and folders whose .yaml, .yml and .json files are read at any depth.
-	// Namespace objects are read too, for their labels and host claims. Other kinds are skipped.
+	// Namespace objects are read too, for their labels and host claims, and so are Gateways and their routes. Other kinds are skipped.
 	Paths []string
 	// DefaultNamespace holds the policies that name no namespace. Default: the enforcer's default namespace.
 	DefaultNamespace string
@@ -191,6 +191,9 @@ func (f *Feed) apply(tree *manifest.Tree) error {
 	}
 	f.applied = tree
 
+	for _, target := range result.Unmet {
+		f.opts.Logger.Warn("a policy meets a target's requests only if the gateway names the target", "cause", target)
+	}
 	if result.Policies == 0 {
 		f.opts.Logger.Warn("the policy files hold no policy, so nothing is limited", "paths", f.opts.Paths)
 	} else {

@@ -48,6 +48,8 @@ func isBound(r *Refusal) bool { return r == tooManyCounters || r == tooMuchWork 
 // explain notes why the routes, exemptions and overrides that a match passed over do not apply.
 func (v *View) explain(m *Match) {
 	switch {
+	case len(m.Policy.Targets) > 0 && v.FirstTarget(m.Policy) < 0:
+		m.Mismatches = v.targetMismatches(m.Policy)
 	case m.Route < 0:
 		m.Mismatches = v.routeMismatches("routes", m.Policy.Routes, anyReading)
 	case m.Exempt < 0:

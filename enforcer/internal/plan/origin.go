@@ -24,13 +24,16 @@ func (r *Rules) ListsOrigin(v *View) bool {
 	v.budget = ruleset.MaxSteps / 4
 	return slices.ContainsFunc(r.Policies, func(p *Policy) bool {
 		return !p.Shadow && !v.budget.Exceeded() && slices.Contains(p.Response.Origins, origin) && v.consults(p, Decide) &&
-			v.firstRoute(p.Routes) >= 0 && v.firstExemption(p.Exempt) < 0 && !v.budget.Exceeded()
+			v.routeOf(p) >= 0 && v.firstExemption(p.Exempt) < 0 && !v.budget.Exceeded()
 	})
 }
 
 // consults reports whether the request lets a policy judge it. A tenant cannot leave a cluster policy out of
 // a decision. It can leave one out of an adjustment, which it is free not to send at all.
 func (v *View) consults(p *Policy, purpose Purpose) bool {
+	if v.passesOver(p) {
+		return false
+	}
 	v.budget.Spend(len(v.Policies) * ruleset.ScanSteps(p.Name))
 	return len(v.Policies) == 0 || slices.Contains(v.Policies, p.Name) || v.Tenant && p.Cluster && purpose != Adjust
 }

@@ -12,13 +12,13 @@ import (
 // several if Weir is not told enough, or if gateways differ on what it means.
 type Placement struct {
 	// Gateway has no Port. It is empty if only the route is known, and its Listener if no listener takes the host.
-	Gateway GatewayRef
+	Gateway GatewayRef `json:"gateway,omitzero"`
 	// GatewayCreated is zero if the Gateway is not in the table.
-	GatewayCreated time.Time
+	GatewayCreated time.Time `json:"-"`
 	// Route is empty if only the Gateway is known.
-	Route RouteRef
+	Route RouteRef `json:"route,omitzero"`
 	// Unsure means that matching ran out of steps. Any rule of Route may match, or if that has no Name, any route of its Namespace.
-	Unsure bool
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 // NamesGateway reports whether the caller says that the request came through a gateway, by naming that or a route.

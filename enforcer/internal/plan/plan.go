@@ -256,7 +256,7 @@ func (p *Plan) addPolicy(policy *Policy, v *View) {
 		return
 	}
 	v.excess, v.body.asked = "", false
-	m := Match{Policy: policy, Route: v.firstRoute(policy.Routes), Exempt: -1}
+	m := Match{Policy: policy, Route: v.routeOf(policy), Exempt: -1}
 	if m.Route >= 0 {
 		m.Exempt = v.firstExemption(policy.Exempt)
 	}

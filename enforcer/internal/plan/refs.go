@@ -11,23 +11,25 @@ import (
 
 // GatewayRef names the Gateway that a request came through. The zero value names none.
 type GatewayRef struct {
-	Namespace, Name string
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 	// Listener and Port are optional. Without them, the request may have come to any of the Gateway's ports.
 	// Port is the one in the Gateway's spec. The port in a Host header is the client's word, and will not do.
-	Listener string
-	Port     int32
+	Listener string `json:"listener,omitempty"`
+	Port     int32  `json:"port,omitempty"`
 }
 
 // RouteRef names the route that a gateway chose. The zero value names none.
 type RouteRef struct {
 	// Kind is HTTPRoute or GRPCRoute. If it is empty, the route may be either.
-	Kind            v1alpha1.TargetKind
-	Namespace, Name string
+	Kind      v1alpha1.TargetKind `json:"kind,omitempty"`
+	Namespace string              `json:"namespace"`
+	Name      string              `json:"name,omitempty"`
 	// RuleName is the rule's name, which is preferred because an edit does not shift it. RuleIndex is the
 	// rule's position from 0, and counts only with HasRuleIndex. With neither, the route's matches choose the rule.
-	RuleName     string
-	RuleIndex    int
-	HasRuleIndex bool
+	RuleName     string `json:"ruleName,omitempty"`
+	RuleIndex    int    `json:"ruleIndex"`
+	HasRuleIndex bool   `json:"hasRuleIndex,omitempty"`
 }
 
 // ParseGateway reads NAMESPACE/NAME, which /LISTENER or :PORT may follow. An empty text names no Gateway.

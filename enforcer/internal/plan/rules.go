@@ -43,7 +43,7 @@ type Policy struct {
 	Limits         []Limit
 
 	namespace string
-	keys *keyspace.Keyspace
+	keys      *keyspace.Keyspace
 	// routeNames has each route's part of a key, if any limit counts the routes apart.
 	routeNames []string
 }

@@ -23,8 +23,8 @@ func (p *Placement) meets(namespace string, target *v1alpha1.TargetRef) bool {
 		(p.Unsure || cmp.Or(target.SectionName, r.RuleName) == r.RuleName)
 }
 
-// firstTarget returns the position of the first of a policy's targets that the request is on, or -1.
-func (v *View) firstTarget(p *Policy) int {
+// FirstTarget returns the position of the first of a policy's targets that the request is on, or -1.
+func (v *View) FirstTarget(p *Policy) int {
 	for i := range p.Targets {
 		for j := range v.Placements {
 			if v.Placements[j].meets(p.namespace, &p.Targets[i]) {
@@ -35,13 +35,20 @@ func (v *View) firstTarget(p *Policy) int {
 	return -1
 }
 
-// reaches reports whether a policy's targets, or its lack of them, let it judge the request.
-func (v *View) reaches(p *Policy) bool {
-	if len(p.Targets) == 0 {
-		return !slices.Contains(v.TargetsOnly, p.namespace)
+// routeOf returns the position of the policy's route that applies. It is -1 if none does, or if the request misses the policy's targets.
+func (v *View) routeOf(p *Policy) int {
+	if len(p.Targets) > 0 {
+		v.budget.Spend(2 * len(p.Targets) * len(v.Placements))
+		if v.FirstTarget(p) < 0 {
+			return -1
+		}
 	}
-	v.budget.Spend(2 * len(p.Targets) * len(v.Placements))
-	return v.firstTarget(p) >= 0
+	return v.firstRoute(p.Routes)
+}
+
+// passesOver reports whether a policy is of a namespace that judges the request by its targets alone, and has none.
+func (v *View) passesOver(p *Policy) bool {
+	return len(v.TargetsOnly) > 0 && len(p.Targets) == 0 && slices.Contains(v.TargetsOnly, p.namespace)
 }
 
 // HasTargets reports whether any policy has targetRefs.

@@ -37,7 +37,7 @@ type View struct {
 	Placements []Placement
 	// TargetsOnly lists the namespaces that judge the request only by their policies with targets.
 	TargetsOnly []string
-	search search
+	search      search
 
 	ctx    context.Context
 	config *Config

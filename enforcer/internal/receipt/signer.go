@@ -117,6 +117,11 @@ func (s *Signer) CallOf(namespace string, r *plan.Request, purpose plan.Purpose)
 			call.text(f.Value)
 		}
 	}
+	if r.NamesGateway() {
+		call.text(r.Gateway.String())
+		call.text(r.GatewayRoute.String())
+		call.numbers(int64(r.Gateway.Port))
+	}
 	if r.Body != nil {
 		digest := sha256.Sum256(r.Body.Bytes())
 		call = append(call, digest[:]...)

@@ -1,5 +1,6 @@
 // Package forwardauth is the front end for gateways that ask over HTTP before
-// they proxy: /v1/auth/{nginx,traefik,caddy}[/NAMESPACE].
+// they proxy: /v1/auth/{nginx,traefik,caddy}[/NAMESPACE]. In place of a namespace,
+// /gateway/NAMESPACE/NAME names a Gateway of Gateway API.
 //
 // Each gateway passes on the client's headers, and overwrites only its own
 // few. So the URL's path picks the gateway, and only that gateway's headers
@@ -64,18 +65,24 @@ type Handler struct {
 func (h *Handler) Serve(ctx context.Context, call *fasthttp.RequestCtx, route string) {
 	name, namespace, _ := strings.Cut(route, "/")
 	gateway := dialects[name]
+	var through enforcer.GatewayRef
+	if text, ok := strings.CutPrefix(namespace, "gateway/"); ok {
+		if through, _ = enforcer.ParseGateway(text); through.Name != "" {
+			namespace = ""
+		}
+	}
 	if gateway == nil || strings.Contains(namespace, "/") {
-		call.Error("want "+Prefix+"{nginx,traefik,caddy}[/NAMESPACE]\n", fasthttp.StatusNotFound)
+		call.Error("want "+Prefix+"{nginx,traefik,caddy}[/NAMESPACE], or /gateway/NAMESPACE/NAME[/LISTENER] in place of /NAMESPACE\n", fasthttp.StatusNotFound)
 		return
 	}
-	d := h.decide(ctx, call, gateway, namespace)
+	d := h.decide(ctx, call, gateway, namespace, through)
 	gateway.write(&call.Response, &d)
 }
 
-func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, gateway *dialect, namespace string) enforcer.Decision {
+func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, gateway *dialect, namespace string, through enforcer.GatewayRef) enforcer.Decision {
 	request := translate.NewRequest()
 	defer translate.Release(request)
-	request.Namespace = namespace
+	request.Namespace, request.Gateway = namespace, through
 	// The raw block keeps the repeats that fasthttp folds, and takes one copy.
 	if err := gateway.read(string(call.Request.Header.RawHeaders()), request); err != nil {
 		return translate.BadRequest(err)

@@ -22,6 +22,7 @@ var (
 	errNotFields    = errors.New("want an object whose values are strings or lists of strings")
 	errNotPolicies  = errors.New("want a list of strings")
 	errNotIP        = errors.New("want an IPv4 or IPv6 address, with or without a port")
+	errNotGateway   = errors.New("want NAMESPACE/NAME, which /LISTENER or :PORT may follow")
 	errNotCost      = errors.New("want a whole number of at most 64 bits")
 	errNotBool      = errors.New("want true or false")
 	errNotTimeout   = fmt.Errorf("want a whole number from 1 to %d", maxTimeoutMs)
@@ -64,6 +65,8 @@ func decodeField(d *jx.Decoder, name []byte, r *enforcer.Request, timeout *time.
 	switch string(name) {
 	case "namespace":
 		return decodeOr(errNotString, d, &r.Namespace, (*jx.Decoder).Str)
+	case "gateway":
+		return decodeOr(errNotGateway, d, &r.Gateway, readGateway)
 	case "route":
 		return decodeOr(errNotString, d, &r.Route, (*jx.Decoder).Str)
 	case "method":
@@ -117,6 +120,14 @@ func readIP(d *jx.Decoder) (netip.Addr, error) {
 		return addr, errNotIP
 	}
 	return addr, nil
+}
+
+func readGateway(d *jx.Decoder) (enforcer.GatewayRef, error) {
+	text, err := d.Str()
+	if err != nil {
+		return enforcer.GatewayRef{}, err
+	}
+	return enforcer.ParseGateway(text)
 }
 
 func readTimeout(d *jx.Decoder) (time.Duration, error) {
