@@ -164,6 +164,7 @@ components:
       additionalProperties: false
       properties:
         namespace: {type: string, nullable: true, description: "Whose policies apply. If there is no such namespace, host and path choose one. With a token, omit it or give the token's own."}
+        gateway: {type: string, nullable: true, description: "The Gateway API Gateway that the request came through: NAMESPACE/NAME, which /LISTENER or :PORT may follow."}
         route: {type: string, nullable: true, description: Matched against routeName.}
         method: {type: string, nullable: true}
         host: {type: string, nullable: true}
@@ -188,6 +189,7 @@ components:
           description: Answer within this time, and deny a delay that would outlast it. The default is 20000.
       example:
         namespace: forum
+        gateway: infra/edge
         route: post_create
         method: POST
         host: forum.example

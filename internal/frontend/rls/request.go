@@ -29,6 +29,8 @@ const anyDomain = "*"
 type call struct {
 	descriptors int
 	adjust      bool
+	// invalid says what is wrong with an entry.
+	invalid error
 }
 
 // hits is the largest hits_addend among some descriptors.
@@ -115,6 +117,8 @@ func (c *call) addEntry(r *enforcer.Request, key, value string) {
 		r.Route = value
 	case "remote_address":
 		r.IP = translate.Peer(value)
+	case "weir.gateway":
+		r.Gateway, c.invalid = enforcer.ParseGateway(value)
 	case "weir.op":
 		c.adjust = c.adjust || value == "adjust"
 	default:

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/internal/frontend/translate"
 	"github.com/weir-dev/weir/internal/frontend/wire"
 )
 
@@ -20,6 +21,9 @@ func Register(server grpc.ServiceRegistrar, e *enforcer.Enforcer) {
 	method := &wire.Method[call]{
 		Decode: decode,
 		Decide: func(ctx context.Context, request *enforcer.Request, c call) enforcer.Decision {
+			if c.invalid != nil {
+				return translate.BadRequest(c.invalid)
+			}
 			if c.adjust {
 				return e.Adjust(ctx, request)
 			}

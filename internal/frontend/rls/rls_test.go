@@ -46,6 +46,10 @@ var requests = map[string]struct {
 			Attributes: []enforcer.Field{{Name: "user", Value: "42"}, {Name: "user", Value: strings.Repeat("x", 300)}},
 		},
 	},
+	"a Gateway": {
+		message: &rlsv3.RateLimitRequest{Domain: "*", Descriptors: descriptors{{Entries: entries("weir.gateway", "infra/edge:443")}}},
+		want:    enforcer.Request{Gateway: enforcer.GatewayRef{Namespace: "infra", Name: "edge", Port: 443}},
+	},
 	"any domain":   {message: &rlsv3.RateLimitRequest{Domain: "*"}},
 	"request hits": {message: &rlsv3.RateLimitRequest{HitsAddend: 7}, want: enforcer.Request{Cost: 7}},
 	"largest hits": {
