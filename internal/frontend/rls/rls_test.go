@@ -108,7 +108,7 @@ func TestDecode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var got enforcer.Request
 			c, err := decode(marshal(t, test.message), &got)
-			if want := (call{len(test.message.Descriptors), test.adjust}); err != nil || c != want || !reflect.DeepEqual(got, test.want) {
+			if want := (call{descriptors: len(test.message.Descriptors), adjust: test.adjust}); err != nil || c != want || !reflect.DeepEqual(got, test.want) {
 				t.Errorf("got %+v, %+v, %v\nwant %+v, %+v", got, c, err, test.want, want)
 			}
 		})
