@@ -27,6 +27,8 @@ spec:
     - {name: c, algorithm: SlidingLog, rate: 9/d}
     - {name: d, algorithm: LeakyBucket, rate: 1000/s, capacity: 9}
     - {name: e, algorithm: BloomFilter, rate: 1/d, capacity: 100}
+    - {name: g, algorithm: Concurrency, capacity: 9}
+    - {name: h, algorithm: FixedWindow, rate: 9/d, counts: Distinct, distinct: {attribute: user}}
     - {name: f, algorithm: TokenBucket, rate: 1/d, penalty: {after: 1, within: 1h, ban: 1h}}
 ---
 apiVersion: weir.dev/v1alpha1

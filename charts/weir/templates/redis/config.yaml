@@ -18,6 +18,6 @@ appendonly yes
 appendfsync everysec
 save ""
 {{- range $namespace, $hash := .Values.redis.bundled.tenants }}
-user tenant-{{ $namespace }} on #{{ $hash }} ~{{ get $.Values.enforcer.flags "redis-prefix" | default "weir" }}:{{ $namespace }}:* +eval +evalsha +time +del +expire +@string +@bitmap +@list -@dangerous
+user tenant-{{ $namespace }} on #{{ $hash }} ~{{ get $.Values.enforcer.flags "redis-prefix" | default "weir" }}:{{ $namespace }}:* +eval +evalsha +time +del +expire +@string +@bitmap +@list +@sortedset -@dangerous
 {{- end }}
 {{- end }}
