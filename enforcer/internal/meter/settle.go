@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir-dev/weir/enforcer/internal/receipt"
@@ -62,6 +63,8 @@ func (m *Meter) present(ctx context.Context, op store.Op, r *receipt.Receipt, co
 	return found
 }
 
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
 // ask presents to a store those of a receipt's charges that have this InMemory flag, and counts its answers.
 func (f *Found) ask(ctx context.Context, s store.Store, txn store.Txn, r *receipt.Receipt, costs []int64, inMemory receipt.Flags) {
 	chosen := make([]int, 0, 8)
@@ -79,21 +82,23 @@ func (f *Found) ask(ctx context.Context, s store.Store, txn store.Txn, r *receip
 	if bySlot {
 		slices.SortFunc(chosen, compareSlots)
 	}
-	var txns []store.Txn
-	charges, start := make([]store.Charge, len(chosen)), 0
+	b := batches.Get().(*batch) //nolint:forcetypeassert // The pool holds nothing else.
+	defer batches.Put(b)
+	b.txns, b.charges = b.txns[:0], slices.Grow(b.charges[:0], len(chosen))
+	start := 0
 	for n, i := range chosen {
-		charges[n] = chargeOf(r, i, costs, txn.Now)
+		b.charges = append(b.charges, chargeOf(r, i, costs, txn.Now))
 		if n+1 == len(chosen) || bySlot && compareSlots(i, chosen[n+1]) != 0 {
-			txn.Charges, start = charges[start:n+1], n+1
-			txns = append(txns, txn)
+			txn.Charges, start = b.charges[start:], n+1
+			b.txns = append(b.txns, txn)
 		}
 	}
 
-	s.Apply(ctx, txns)
+	s.Apply(ctx, b.txns)
 
-	for t := range txns {
-		for n := range txns[t].Charges {
-			f.count(&txns[t], &txns[t].Charges[n], r.Issued, r.Charges[chosen[0]].Flags)
+	for t := range b.txns {
+		for n := range b.txns[t].Charges {
+			f.count(&b.txns[t], &b.txns[t].Charges[n], r.Issued, r.Charges[chosen[0]].Flags)
 			chosen = chosen[1:]
 		}
 	}

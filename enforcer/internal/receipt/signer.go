@@ -24,6 +24,8 @@ const (
 	macBytes    = 16
 	// maxText is far above a receipt with as many charges as a request can have.
 	maxText = 256 << 10
+	// maxPooledText keeps an outsize receipt from pinning its memory.
+	maxPooledText = 4 << 10
 )
 
 var encoding = base64.RawURLEncoding.Strict()
@@ -37,8 +39,8 @@ var (
 
 // Signer turns receipts into text and back. It is safe for concurrent use.
 type Signer struct {
-	header []byte
-	macs   sync.Pool
+	header     []byte
+	workspaces sync.Pool
 }
 
 // NewSigner returns a signer whose receipts are good at every other with the same prefix and secret.
@@ -48,25 +50,44 @@ func NewSigner(prefix string, secret []byte) *Signer {
 	key := derive.Sum(nil)
 	id := sha256.Sum256(key)
 	return &Signer{
-		header: append([]byte{version}, id[:headerBytes-1]...),
-		macs:   sync.Pool{New: func() any { return hmac.New(sha256.New, key) }},
+		header:     append([]byte{version}, id[:headerBytes-1]...),
+		workspaces: sync.Pool{New: func() any { return &workspace{mac: hmac.New(sha256.New, key)} }},
 	}
 }
 
-// appendMAC appends the MAC of a message.
-func (s *Signer) appendMAC(to, message []byte) []byte {
-	mac := s.macs.Get().(hash.Hash) //nolint:forcetypeassert // The pool holds nothing else.
-	defer s.macs.Put(mac)
-	mac.Reset()
-	mac.Write(message)
-	return mac.Sum(to)[:len(to)+macBytes]
+// workspace is the memory for one signature, which the next can use again.
+type workspace struct {
+	mac          hash.Hash
+	signed, text []byte
+	sum          [sha256.Size]byte
+}
+
+func (s *Signer) workspace() *workspace {
+	return s.workspaces.Get().(*workspace) //nolint:forcetypeassert // The pool holds nothing else.
+}
+
+func (s *Signer) release(w *workspace) {
+	if cap(w.text) <= maxPooledText {
+		s.workspaces.Put(w)
+	}
+}
+
+// macOf returns the MAC of a message, which is valid until the workspace is used again.
+func (w *workspace) macOf(message []byte) []byte {
+	w.mac.Reset()
+	w.mac.Write(message)
+	return w.mac.Sum(w.sum[:0])[:macBytes]
 }
 
 // Sign returns a receipt's text.
 func (s *Signer) Sign(r *Receipt) string {
-	message := encoder(append(make([]byte, 0, 96+96*len(r.Charges)), s.header...))
+	w := s.workspace()
+	defer s.release(w)
+	message := encoder(append(w.signed[:0], s.header...))
 	message.receipt(r)
-	return encoding.EncodeToString(s.appendMAC(message, message))
+	w.signed = append(message, w.macOf(message)...) //nolint:gocritic // The message is in the same array.
+	w.text = encoding.AppendEncode(w.text[:0], w.signed)
+	return string(w.text)
 }
 
 // Open verifies a receipt's text, and reads it.
@@ -74,7 +95,11 @@ func (s *Signer) Open(text string) (*Receipt, error) {
 	if len(text) > maxText {
 		return nil, ErrMalformed
 	}
-	signed, err := encoding.AppendDecode(make([]byte, 0, len(text)+sha256.Size), []byte(text))
+	w := s.workspace()
+	defer s.release(w)
+	w.text = append(w.text[:0], text...)
+	signed, err := encoding.AppendDecode(w.signed[:0], w.text)
+	w.signed = signed
 	if err != nil || len(signed) < headerBytes+macBytes || signed[0] != version {
 		return nil, ErrMalformed
 	}
@@ -82,7 +107,7 @@ func (s *Signer) Open(text string) (*Receipt, error) {
 		return nil, ErrForeign
 	}
 	message, mac := signed[:len(signed)-macBytes], signed[len(signed)-macBytes:]
-	if !hmac.Equal(mac, s.appendMAC(signed[len(signed):], message)) {
+	if !hmac.Equal(mac, w.macOf(message)) {
 		return nil, ErrAltered
 	}
 	d := decoder{text: string(message[headerBytes:])}
@@ -126,7 +151,9 @@ func (s *Signer) CallOf(namespace string, r *plan.Request, purpose plan.Purpose)
 		digest := sha256.Sum256(r.Body.Bytes())
 		call = append(call, digest[:]...)
 	}
-	return CallID(s.appendMAC(nil, call))
+	w := s.workspace()
+	defer s.release(w)
+	return CallID(w.macOf(call))
 }
 
 func compareFields(a, b plan.Field) int {

@@ -125,9 +125,17 @@ func (j *job) missedLastCall() bool {
 // outlivesCaller reports whether an operation is sent even if nobody waits for it. These follow from a request's answer.
 func outlivesCaller(op store.Op) bool { return op == store.Undo || op == store.Strike }
 
+// sentOp is the operation that the script runs.
+func (j *job) sentOp() store.Op {
+	if j.readOnly {
+		return store.Peek
+	}
+	return j.Op
+}
+
 // refunds reports whether the script runs a charge as a refund.
 func (j *job) refunds(charge int) bool {
-	return j.Op == store.Adjust && !j.readOnly && j.Charges[charge].Cost < 0
+	return j.sentOp() == store.Adjust && j.Charges[charge].Cost < 0
 }
 
 func (j *job) tag() string { return keyspace.Tag(j.Charges[0].Key) }

@@ -32,7 +32,7 @@ import (
 //	         a record adds: hold, keep d
 //	reply    server time d, keys replaced d, then for each charge:
 //	         a refund begins with: refunded d
-//	         time, negated if it is exceeded, used, extra d
+//	         all but a Settle have: time, negated if it is exceeded, used, extra d
 //	         a penalty adds: banned until, negated if the ban is new, d
 //	         a record adds: open until plus one, negated if it was open or kept, d
 //
@@ -179,10 +179,7 @@ func appendHeader(request []byte, due arrivalWindow, stringKeys int) []byte {
 }
 
 func (e *encoder) appendCharge(request []byte, j *job, i int, keys chargeKeys) []byte {
-	c, op := &j.Charges[i], j.Op
-	if j.readOnly {
-		op = store.Peek
-	}
+	c, op := &j.Charges[i], j.sentOp()
 	request = order.AppendUint32(append(request, byte(op)), uint32(len(j.Charges)-i-1))
 	request = order.AppendUint32(order.AppendUint32(request, e.limit(c)), keys.counter)
 	request = appendNumbers(request, c.Cost, int64(j.Now))
@@ -258,7 +255,9 @@ func readReply(jobs []*job, reply []byte) (replyHeader, error) {
 	size := replyHeaderBytes
 	for _, j := range jobs {
 		for i := range j.Charges {
-			size += 3 * numberBytes
+			if j.sentOp() != store.Settle {
+				size += 3 * numberBytes
+			}
 			if j.refunds(i) {
 				size += numberBytes
 			}
@@ -292,8 +291,10 @@ func readReply(jobs []*job, reply []byte) (replyHeader, error) {
 			if j.refunds(i) {
 				r.Refunded = next()
 			}
-			r.Time, r.Exceeded = flagged()
-			r.Used, r.Extra = next(), next()
+			if j.sentOp() != store.Settle {
+				r.Time, r.Exceeded = flagged()
+				r.Used, r.Extra = next(), next()
+			}
 			if j.Charges[i].Penalty != nil {
 				r.BannedUntil, r.NewBan = flagged()
 			}

@@ -49,10 +49,12 @@ local function runTransactions(request, at, encodedLimits, reply)
         exceeded, newBan = not counter.fits, leaveUncharged(counter, limit, op, now)
       end
 
-      n = n + 3
-      reply[n - 2] = exceeded and -counter.time or counter.time
-      reply[n - 1] = counter.used
-      reply[n] = counter.extra
+      if op ~= SETTLE then
+        n = n + 3
+        reply[n - 2] = exceeded and -counter.time or counter.time
+        reply[n - 1] = counter.used
+        reply[n] = counter.extra
+      end
       if limit.penalty then
         n = n + 1
         reply[n] = newBan and -counter.bannedUntil or counter.bannedUntil
@@ -77,11 +79,14 @@ local function setAll(list, expiry)
 end
 
 -- writeStrings writes those of the first n keys that have changed, grouped by the second in which they expire.
+-- It deletes those whose value is now false.
 local function writeStrings(n, names, states, changed)
-  local lists = {}
+  local lists, unwanted = {}, false
   for key = 1, n do
     local lifetime = changed[key]
-    if lifetime then
+    if lifetime and not states[key] then
+      if unwanted then unwanted[#unwanted + 1] = names[key] else unwanted = { names[key] } end
+    elseif lifetime then
       lifetime = lifetime + -lifetime % 1e6
       local list = lists[lifetime]
       if list then
@@ -96,6 +101,9 @@ local function writeStrings(n, names, states, changed)
         lists[lifetime] = { names[key], states[key] }
       end
     end
+  end
+  for first = 1, unwanted and #unwanted or 0, CHUNK do
+    call('DEL', unpack(unwanted, first, min(first + CHUNK - 1, #unwanted)))
   end
   for lifetime, list in pairs(lists) do setAll(list, seconds(lifetime)) end
 end

@@ -7,7 +7,7 @@
 --   repeats    how many repeats were admitted on the strength of it
 --   cost       what was charged
 
-local recordForm, recordBytes, noRecord = '<ddddddd', 56, '-'
+local recordForm, recordBytes = '<ddddddd', 56
 
 -- readRecord fills in counter.record. It sets counter.recorded if that is open or kept, and counter.spared if the operation
 -- must leave the counter as it is. It returns whether the charge is a repeat, which gets the recorded state and is never denied.
@@ -82,8 +82,8 @@ local function writeRecord(counter, spans, op, now, admitted)
     return before
   end
   if openUntil == 0 and keptUntil <= now then
-    -- A record that is no longer needed expires in a second. That costs no command of its own, as a DEL would.
-    values[key], lifetimes[key] = noRecord, 0
+    -- The record is no longer needed. A call that spans slots may delete nothing, so it leaves an empty one that soon expires.
+    values[key], lifetimes[key] = spansSlots and '', 0
   else
     values[key] = pack(recordForm, openUntil, keptUntil, repeats, r.cost, r.time, r.used, r.extra)
     lifetimes[key] = max(keptUntil, openUntil + LAPSED_RECORDS) - now

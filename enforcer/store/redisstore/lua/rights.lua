@@ -3,27 +3,18 @@
 -- error does not name the command.
 
 if redis.acl_check_cmd then
-  local key, commands = KEYS[#KEYS], {}
+  local key, allows = KEYS[#KEYS], redis.acl_check_cmd
+  -- lacks returns the command if it is forbidden. The arguments are as many as the command needs.
+  local function lacks(command, ...) return not allows(command, key, ...) and command end
   local _, _, stringKeys = unpackFrom('<ddI', ARGV[#ARGV - 1])
-  if stringKeys > 0 then commands = { { 'mget', key }, { 'set', key, '' } } end
-  local function need(...)
-    for _, command in ipairs { ... } do commands[#commands + 1] = command end
-  end
-  if transitions[ID.SlidingLog] then
-    need({ 'llen', key }, { 'lindex', key, 0 }, { 'lrange', key, 0, 0 }, { 'lset', key, 0, 0 }, { 'ltrim', key, 0, 0 },
-      { 'lrem', key, 0, 0 }, { 'rpush', key, 0 }, { 'expire', key, 0 }, { 'del', key })
-  end
-  if transitions[ID.BloomFilter] then
-    need({ 'getbit', key, 0 }, { 'bitfield', key }, { 'expire', key, 0 }, { 'del', key })
-  end
-  if transitions[ID.Concurrency] then
-    need({ 'zadd', key, 0, 0 }, { 'zcard', key }, { 'zcount', key, 0, 0 }, { 'zscore', key, 0 }, { 'zrem', key, 0 },
-      { 'zremrangebyrank', key, 0, 0 }, { 'expire', key, 0 }, { 'del', key })
-  end
-  for _, command in ipairs(commands) do
-    if not redis.acl_check_cmd(unpack(command)) then
-      return redis.error_reply("NOPERM this user has no permissions to run the '" .. command[1] .. "' command")
-    end
-  end
+  local log, filter, set = transitions[ID.SlidingLog], transitions[ID.BloomFilter], transitions[ID.Concurrency]
+  local command = stringKeys > 0 and (lacks('mget') or lacks('set', ''))
+    or log and (lacks('llen') or lacks('lindex', '') or lacks('lrange', '', '') or lacks('lset', '', '')
+      or lacks('ltrim', '', '') or lacks('lrem', '', '') or lacks('rpush', ''))
+    or filter and (lacks('getbit', '') or lacks('bitfield'))
+    or set and (lacks('zadd', '', '') or lacks('zcard') or lacks('zcount', '', '') or lacks('zscore', '')
+      or lacks('zrem', '') or lacks('zremrangebyrank', '', ''))
+    or (log or filter or set) and (lacks('expire', '') or lacks('del'))
+  if command then return redis.error_reply("NOPERM this user has no permissions to run the '" .. command .. "' command") end
 end
 

@@ -28,20 +28,21 @@ local function decodeHolder(counter, request, at, op)
   return last + 1
 end
 
--- A settlement has no use for the number of slots, so it is spared a command.
+-- readSlots also sets counter.size, which includes the lapsed slots. A settlement has no use for either number.
 local function readSlots(counter, limit, now)
-  local used = counter.settling and 0 or try(counter, 'ZCOUNT', KEYS[counter.key], integer(now + 1), 'inf')
-  counter.time, counter.used, counter.extra, counter.skew = now, used, 0, 0
+  local set = KEYS[counter.key]
+  local size = counter.settling and 0 or try(counter, 'ZCARD', set)
+  local used = size > 0 and call('ZCOUNT', set, now + 1, 'inf') or 0
+  counter.size, counter.time, counter.used, counter.extra, counter.skew = size, now, used, 0, 0
   return used < limit.count
 end
 
 local function takeSlot(counter, limit, now)
-  local set = KEYS[counter.key]
+  local set, size = KEYS[counter.key], counter.size
   replaceIfCorrupt(counter)
   -- All the slots may have lapsed at once, so each charge removes only a few.
-  local size = call('ZCARD', set)
   if size > counter.used then call('ZREMRANGEBYRANK', set, 0, min(size - counter.used, LAPSED_AT_ONCE) - 1) end
-  call('ZADD', set, 'GT', integer(now + limit.period), counter.holder)
+  call('ZADD', set, 'GT', now + limit.period, counter.holder)
   -- Other slots may have been taken under a longer maxHold. GT would leave a new key without an expiry.
   local lifetime = expiry(set, size, limit.period)
   if counter.used > 0 then call('EXPIRE', set, lifetime, 'GT') else call('EXPIRE', set, lifetime) end
@@ -51,14 +52,14 @@ end
 local function renewSlot(counter, limit, now)
   local set = KEYS[counter.key]
   if counter.corrupt or not call('ZSCORE', set, counter.holder) then return false end
-  call('ZADD', set, 'GT', integer(now + limit.period), counter.holder)
-  call('EXPIRE', set, expiry(set, call('ZCARD', set), limit.period), 'GT')
+  call('ZADD', set, 'GT', now + limit.period, counter.holder)
+  call('EXPIRE', set, expiry(set, counter.size, limit.period), 'GT')
   return true
 end
 
 local function freeSlot(counter, limit, now)
   try(counter, 'ZREM', KEYS[counter.key], counter.holder)
-  readSlots(counter, limit, now)
+  if not counter.settling then readSlots(counter, limit, now) end
 end
 
 transitions[ID.Concurrency] = { decode = decodeHolder, read = readSlots, add = takeSlot, renew = renewSlot, undo = freeSlot }
