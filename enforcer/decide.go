@@ -15,15 +15,17 @@ import (
 // Decide judges a request, and charges every limit that applies or none. It
 // holds a request that a bucket delays, but never past ctx's deadline: a delay
 // that long is a denial.
-func (e *Enforcer) Decide(ctx context.Context, request *Request) Decision {
-	return e.run(ctx, request, plan.Decide)
+func (e *Enforcer) Decide(ctx context.Context, request *Request) (d Decision) {
+	e.run(ctx, request, plan.Decide, &d)
+	return d
 }
 
 // Adjust adds the request's Cost, which may be negative, to the limits that
 // apply and that count Cost. No limit denies it, so it can overdraw them.
 // If the store fails, the Reason is Unavailable under every fail mode, and the caller may send it again.
-func (e *Enforcer) Adjust(ctx context.Context, request *Request) Decision {
-	return e.run(ctx, request, plan.Adjust)
+func (e *Enforcer) Adjust(ctx context.Context, request *Request) (d Decision) {
+	e.run(ctx, request, plan.Adjust, &d)
+	return d
 }
 
 // workspace is the memory of one decision, which the next can use again.
@@ -44,20 +46,20 @@ type verdict struct {
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
-func (e *Enforcer) run(ctx context.Context, request *Request, purpose plan.Purpose) Decision {
+// run fills in an empty Decision. That is large, so a copy in each frame would make every waiting call's stack deeper.
+func (e *Enforcer) run(ctx context.Context, request *Request, purpose plan.Purpose, d *Decision) {
 	w := workspaces.Get().(*workspace) //nolint:forcetypeassert // The pool holds nothing else.
 	caller := hold.CallerOf(ctx)
 	w.view.Reset(ctx, request, &e.config)
-	d := e.judge(ctx, w, caller, purpose)
+	e.judge(ctx, w, caller, purpose, d)
 	w.view.Release()
 	// A workspace keeps pieces of its last request, which for a large one would outlast the call's budget.
 	if request.Body == nil && (caller == nil || !caller.Large()) {
 		workspaces.Put(w)
 	}
-	return d
 }
 
-func (e *Enforcer) judge(ctx context.Context, w *workspace, caller hold.Caller, purpose plan.Purpose) Decision {
+func (e *Enforcer) judge(ctx context.Context, w *workspace, caller hold.Caller, purpose plan.Purpose, d *Decision) {
 	now := e.now()
 	ns, chosenBy, others := e.resolve(&w.view)
 	w.ns = ns
@@ -76,20 +78,21 @@ func (e *Enforcer) judge(ctx context.Context, w *workspace, caller hold.Caller, 
 		verdicts, settles = append(verdicts, v), settles || v.plan.Settles
 	}
 	if w.view.NeedsBody() {
-		return Decision{Reason: NeedsBody, Namespace: ns.rules.Namespace}
+		d.Reason, d.Namespace = NeedsBody, ns.rules.Namespace
+		return
 	}
 
 	call := meter.Call{Repeatable: w.view.IdempotencyKey != ""}
 	if settles || call.Repeatable {
 		call.ID = e.signer.CallOf(ns.rules.Namespace, w.view.Request, purpose)
 	}
-	d, verdicts := e.reserve(ctx, verdicts, call)
+	verdicts = e.reserve(ctx, verdicts, call, d)
 	if settles {
-		e.issue(&d, verdicts)
+		e.issue(d, verdicts)
 	}
 	elapsed := max(e.now()-now, 0).Duration()
 	if d.Delay > elapsed {
-		e.hold(ctx, caller, d.Delay-elapsed, &d)
+		e.hold(ctx, caller, d.Delay-elapsed, d)
 		// The request never ran, so it cost nothing. But if it may be repeated, the repeat needs its slots and reservations.
 		if !d.Allowed() && d.Receipt != "" {
 			if !call.Repeatable {
@@ -109,7 +112,6 @@ func (e *Enforcer) judge(ctx context.Context, w *workspace, caller hold.Caller, 
 		}
 		v.ns.observer.Observe(ctx, &v.event)
 	}
-	return d
 }
 
 // quickSteps is the matching work, about 0.2 ms, that a request may do without waiting for its namespace's turn.
@@ -131,23 +133,22 @@ func (e *Enforcer) makePlan(ctx context.Context, v *verdict, view *plan.View, pu
 }
 
 // reserve charges the plans in turn, until one refuses the request. It returns those that it came to.
-func (e *Enforcer) reserve(ctx context.Context, verdicts []*verdict, call meter.Call) (Decision, []*verdict) {
-	var d Decision
+func (e *Enforcer) reserve(ctx context.Context, verdicts []*verdict, call meter.Call, d *Decision) []*verdict {
 	for i, v := range verdicts {
 		e.meter.Reserve(ctx, &v.plan, call, &v.reservation)
 		if i == 0 {
-			d = newDecision(&v.plan, &v.reservation)
+			d.report(&v.plan, &v.reservation)
 		} else {
-			d.join(newDecision(&v.plan, &v.reservation))
+			d.join(&v.plan, &v.reservation)
 		}
 		if !d.Allowed() {
 			for _, earlier := range verdicts[:i] {
 				e.meter.Cancel(ctx, &earlier.reservation)
 			}
-			return d, verdicts[:i+1]
+			return verdicts[:i+1]
 		}
 	}
-	return d, verdicts
+	return verdicts
 }
 
 // hold waits out a request's delay. If the wait is cut short the request is refused, and never let through early.

@@ -14,9 +14,9 @@ var refusalReasons = [...]Reason{
 	plan.Busy: Unavailable,
 }
 
-// newDecision words the answer to a request, from its plan and what the meter made of that.
-func newDecision(p *plan.Plan, r *meter.Reservation) Decision {
-	d := Decision{Namespace: p.Rules.Namespace, Reason: WithinLimits}
+// report words an empty decision, from the request's plan and what the meter made of that.
+func (d *Decision) report(p *plan.Plan, r *meter.Reservation) {
+	d.Namespace, d.Reason = p.Rules.Namespace, WithinLimits
 	if n := len(r.Enforced.Checks); n > 0 {
 		d.Limits = appendStatuses(make([]LimitStatus, 0, n), &r.Enforced, p.Now)
 	}
@@ -40,11 +40,12 @@ func newDecision(p *plan.Plan, r *meter.Reservation) Decision {
 	default:
 		d.Delay = r.Enforced.Delay()
 	}
-	return d
 }
 
 // join adds a further namespace's decision to one that allows the request.
-func (d *Decision) join(next Decision) {
+func (d *Decision) join(p *plan.Plan, r *meter.Reservation) {
+	var next Decision
+	next.report(p, r)
 	if !next.Allowed() {
 		*d = next
 		return

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"time"
 
 	"github.com/valyala/fasthttp"
 
@@ -21,6 +22,8 @@ const (
 	slowCallBytes = MaxHeaderBytes + MaxBodyBytes
 	// keptBytes is the most input whose buffers fasthttp may keep for other calls.
 	keptBytes = 16 << 10
+	// deadlineSlack is by how much a deadline must change to be worth moving its timer.
+	deadlineSlack = 100 * time.Millisecond
 )
 
 var errShed = errors.New("the connection was shed for want of memory")
@@ -49,6 +52,8 @@ type decisionConn struct {
 	unparsed int
 	// arriving is true from a call's first read until it is answered.
 	arriving bool
+	// readBy is the deadline that fasthttp wants for reads. The socket has readArmed and writeArmed.
+	readBy, readArmed, writeArmed time.Time
 }
 
 func newDecisionConn(c *budget.Conn, config *tls.Config) *decisionConn {
@@ -69,6 +74,11 @@ func (c *decisionConn) Read(p []byte) (int, error) {
 	case c.ahead.Buffered() == 0:
 		c.setCharge(slowCallBytes, c.input)
 	}
+	if c.ahead.Buffered() == 0 && moved(&c.readArmed, c.readBy) {
+		if err := c.Conn.SetReadDeadline(c.readBy); err != nil {
+			return 0, err
+		}
+	}
 	if c.budget.Shed() {
 		return 0, errShed
 	}
@@ -88,6 +98,37 @@ func (c *decisionConn) Read(p []byte) (int, error) {
 		c.setCharge(c.buffers, c.input+c.lastRead)
 	}
 	return n, err
+}
+
+// SetReadDeadline takes effect when the socket is next read. fasthttp sets two
+// deadlines for each call, and most calls arrive whole under the first.
+func (c *decisionConn) SetReadDeadline(t time.Time) error {
+	c.readBy = t
+	return nil
+}
+
+func (c *decisionConn) SetWriteDeadline(t time.Time) error {
+	if !moved(&c.writeArmed, t) {
+		return nil
+	}
+	return c.Conn.SetWriteDeadline(t)
+}
+
+// moved updates an armed deadline if the wanted one is too far from it.
+func moved(armed *time.Time, wanted time.Time) bool {
+	if wanted.Sub(*armed).Abs() < deadlineSlack {
+		return false
+	}
+	*armed = wanted
+	return true
+}
+
+// resume lets the connection be used again if it was shed, which also replaced its deadlines.
+func (c *decisionConn) resume() {
+	if c.budget.Shed() {
+		c.readArmed, c.writeArmed = time.Time{}, time.Time{}
+		c.budget.Resume()
+	}
 }
 
 func (c *decisionConn) setCharge(buffers, input int64) {
@@ -113,7 +154,7 @@ func (c *decisionConn) admit(request *fasthttp.Request) bool {
 	if !c.call.Admit(c.budget.Idle()+c.buffers, c.input) {
 		return false
 	}
-	c.budget.Resume()
+	c.resume()
 	return true
 }
 
@@ -132,7 +173,7 @@ func (c *decisionConn) finish(request *fasthttp.Request) {
 func (c *decisionConn) abandon(request *fasthttp.Request) {
 	dropBuffers(request)
 	c.setCharge(0, 0)
-	c.budget.Resume()
+	c.resume()
 }
 
 // dropBuffers empties a request of all but what shapes its answer.

@@ -41,7 +41,8 @@ func hasMixedRates(c *Check) bool {
 func (m *Meter) direct(ctx context.Context, op store.Op, counters []plan.Counter, now chrono.Micros) ([]Check, error) {
 	r := Reservation{now: now}
 	for i := range counters {
-		check := newCheck(&counters[i], false)
+		var check Check
+		check.fill(&counters[i], false)
 		check.MixedRates = op == store.Grant && hasMixedRates(&check)
 		if op == store.Reset && counters[i].Limit.Settling != nil && !check.Algorithm.Traits().Slots {
 			check.Record = &store.Record{Key: keyspace.ResetRecord(check.Key), Hold: resetSpan}

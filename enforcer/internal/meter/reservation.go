@@ -80,29 +80,31 @@ type Check struct {
 	pending store.Pending
 }
 
-func newCheck(c *plan.Counter, judged bool) Check {
-	check := Check{Planned: c, judged: judged, Key: c.Key, Limit: c.Rate, Cost: c.Cost, End: c.End, Bits: c.Bits, Members: c.Members}
-	if c.BanKey != "" {
-		check.Penalty, check.BanKey = c.Limit.Penalty, c.BanKey
+// fill makes an empty check that of a counter.
+func (c *Check) fill(planned *plan.Counter, judged bool) {
+	c.Planned, c.judged = planned, judged
+	c.Key, c.Limit, c.Cost, c.End, c.Bits, c.Members = planned.Key, planned.Rate, planned.Cost, planned.End, planned.Bits, planned.Members
+	if planned.BanKey != "" {
+		c.Penalty, c.BanKey = planned.Limit.Penalty, planned.BanKey
 	}
-	return check
 }
 
 // reset gives the reservation a check for each counter that the plan wants charged.
 func (r *Reservation) reset(p *plan.Plan, call Call) {
-	*r = Reservation{
-		Shadow: r.Shadow[:0], StoreErrors: r.StoreErrors[:0], Fallbacks: r.Fallbacks[:0],
-		now: p.Now, namespace: p.Rules.Namespace, call: call, checks: r.checks[:0], batch: r.batch,
-	}
+	r.Enforced, r.Shadow, r.StoreErrors, r.Fallbacks, r.checks = Group{}, r.Shadow[:0], r.StoreErrors[:0], r.Fallbacks[:0], r.checks[:0]
+	r.now, r.namespace, r.call, r.op = p.Now, p.Rules.Namespace, call, store.Take
 	if p.Refusal != nil {
 		return
 	}
 	add := func(m *plan.Match) []Check {
 		first := len(r.checks)
-		for i := range m.Counters {
-			r.checks = append(r.checks, newCheck(&m.Counters[i], p.Purpose != plan.Adjust))
+		r.checks = r.checks[:first+len(m.Counters)]
+		added := r.checks[first:]
+		clear(added)
+		for i := range added {
+			added[i].fill(&m.Counters[i], p.Purpose != plan.Adjust)
 		}
-		return r.checks[first:]
+		return added
 	}
 	// The groups are parts of r.checks, which therefore must not move as it is filled.
 	r.checks = slices.Grow(r.checks, p.Size())

@@ -66,30 +66,34 @@ func (h *Handler) Serve(ctx context.Context, call *fasthttp.RequestCtx, endpoint
 	case endpoint == renew:
 		writeSettlement(&call.Response, h.renew(ctx, call.PostBody(), tenant))
 	default:
-		d := h.decide(ctx, call, endpoint, tenant)
-		write(&call.Response, &d)
+		h.decide(ctx, call, endpoint, tenant)
 	}
 }
 
-func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, endpoint Endpoint, tenant string) enforcer.Decision {
+func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, endpoint Endpoint, tenant string) {
 	request := translate.NewRequest()
 	defer translate.Release(request)
 	timeout := h.Timeout
 	if err := decode(call.PostBody(), request, &timeout); err != nil {
-		return translate.BadRequest(err)
+		RefuseFor(&call.Response, enforcer.BadRequest, err.Error())
+		return
 	}
 	if tenant != "" {
 		if named := request.Namespace; named != "" && named != tenant {
 			message := fmt.Sprintf("the token is for namespace %s, and the call names %.63q", tenant, named)
-			return enforcer.Decision{Reason: enforcer.Forbidden, Message: message}
+			RefuseFor(&call.Response, enforcer.Forbidden, message)
+			return
 		}
 		request.Namespace, request.Tenant = tenant, true
 	}
 	ctx = translate.AnswerBy(ctx, call.Time().Add(timeout))
+	var d enforcer.Decision
 	if endpoint == adjust {
-		return h.Enforcer.Adjust(ctx, request)
+		d = h.Enforcer.Adjust(ctx, request)
+	} else {
+		d = h.Enforcer.Decide(ctx, request)
 	}
-	return h.Enforcer.Decide(ctx, request)
+	write(&call.Response, &d)
 }
 
 // Refuse answers a faulty call in the shape of any other refusal.
@@ -112,9 +116,10 @@ func write(response *fasthttp.Response, d *enforcer.Decision) {
 	w.Comma()
 	writeReason(&w, d.Reason, d.Message)
 	if d.Receipt != "" {
-		w.RawStr(`,"receipt":`)
-		w.Str(d.Receipt)
-		w.RawStr(`,"renewEveryMs":`)
+		// A receipt is base64url, so it needs no escapes.
+		w.RawStr(`,"receipt":"`)
+		w.RawStr(d.Receipt)
+		w.RawStr(`","renewEveryMs":`)
 		w.Int64(millisecondsUp(d.RenewEvery))
 	}
 	if d.RetryAfter > 0 {
