@@ -139,6 +139,7 @@ generate: bin/controller-gen ## Rewrite the generated files
 	go run ./hack/schemas config/schemas
 	bin/controller-gen rbac:roleName=weir-controller paths=./controllers/... output:rbac:dir=charts/weir/files
 	rm -rf charts/weir/files/crds && cp -R config/crd/bases charts/weir/files/crds
+	go run ./cmd/weir enforcer --help | sed -n 's/^      --\([a-z-]*\).*/\1/p' >charts/weir/files/enforcer-flags.txt
 	@hack/servers.sh helm
 	hack/render.sh
 	go run ./hack/algorithms >docs/algorithms.svg

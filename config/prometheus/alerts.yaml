@@ -18,6 +18,12 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No enforcer is up. Each gateway's own failure setting now decides.
+        - alert: WeirGatewayStopped
+          expr: (sum by (namespace) (rate(weir_requests_total[6h] offset 10m)) > 1 unless sum by (namespace) (rate(weir_requests_total[10m])) > 0) and on () max(up{job="weir-enforcer"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.namespace }} was busy, but the enforcers are no longer asked about it. Its gateway may be failing open, or have lost Weir's filter."
         - alert: WeirRedisDown
           expr: count(weir_redis_up == 0) > 0
           for: 2m

@@ -123,6 +123,23 @@ tests:
         exp_samples:
           - {labels: '{alertname="WeirRedisNotShared"}', value: 1}
 
+  - name: a gateway stops calling, also across a restart, beside a namespace that is only quiet
+    interval: 1m
+    input_series:
+      - {series: 'up{job="weir-enforcer"}', values: 1x120}
+      - {series: 'up{job="weir-controller"}', values: 1x120}
+      - {series: 'weir_requests_total{namespace="shop"}', values: 0+1000x60 60000x60}
+      - {series: 'weir_requests_total{namespace="forum"}', values: 0+1000x60 stale}
+      - {series: 'weir_requests_total{namespace="blog"}', values: 0+10x60 600x60}
+      - {series: 'weir_requests_total{namespace="api"}', values: 0+1000x120}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 70m, exp_samples: []}
+      - expr: *firing
+        eval_time: 2h
+        exp_samples:
+          - {labels: '{alertname="WeirGatewayStopped", namespace="shop"}', value: 1}
+          - {labels: '{alertname="WeirGatewayStopped", namespace="forum"}', value: 1}
+
   - name: rules do not arrive
     interval: 1m
     input_series:

@@ -54,6 +54,9 @@ spec:
         - --redis-password-file=/etc/weir/redis-password
         {{- end }}
         {{- range $name, $value := .Values.enforcer.flags }}
+        {{- if not (has $name ($.Files.Lines "files/enforcer-flags.txt")) }}
+        {{- fail (printf "enforcer.flags has %q, which is no flag of the enforcer: see `weir enforcer --help`" $name) }}
+        {{- end }}
         {{- range ternary $value (list $value) (kindIs "slice" $value) }}
         - {{ printf "--%s=%v" $name . | quote }}
         {{- end }}

@@ -8,7 +8,8 @@ spec:
   ports:
     {{- $tls := hasKey .Values.enforcer.flags "tls-cert-file" }}
     - {name: http, port: 8080, targetPort: http, appProtocol: {{ ternary "https" "http" $tls }}}
-    - {name: grpc, port: 8081, targetPort: grpc, appProtocol: {{ ternary "https" "grpc" $tls }}}
+    {{- /* Told "https", Istio would call this port with HTTP/1.1, and fail open. */}}
+    - {name: grpc, port: 8081, targetPort: grpc, appProtocol: grpc}
     {{- if .Values.enforcer.appListener }}
     - {name: app, port: 8082, targetPort: app, appProtocol: {{ ternary "https" "http" $tls }}}
     {{- end }}

@@ -35,7 +35,14 @@ annotations:
   weir.dev/config-checksum: {{ include "weir.redisConfig" . | sha256sum | quote }}
 spec:
   automountServiceAccountToken: false
-  securityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999, fsGroupChangePolicy: OnRootMismatch}
+  securityContext:
+    fsGroupChangePolicy: OnRootMismatch
+    {{- /* The image would run as root. OpenShift gives each namespace its own ids, and refuses any other. */}}
+    {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+    runAsUser: 999
+    runAsGroup: 999
+    fsGroup: 999
+    {{- end }}
   containers:
     - name: redis
       image: {{ quote .Values.redis.bundled.image }}
