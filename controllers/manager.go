@@ -27,6 +27,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -47,7 +48,11 @@ type Options struct {
 	MetricsAddr string
 	// BootstrapSecret, if set, names a Secret of random keys to create if it is missing.
 	BootstrapSecret string
-	Logger          *slog.Logger
+	// Connect lists the implementations whose labelled Gateways the controller connects: "envoy-gateway" and "istio".
+	Connect []string
+	// ClusterDomain ends the full name of a Service, which Istio needs.
+	ClusterDomain string
+	Logger        *slog.Logger
 	// Clock times the enforcers' Leases and the grace periods of status. Default: the real clock.
 	Clock clock.WithTicker
 }
@@ -93,6 +98,9 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	}
 	reaper := &reaper{client: mgr.GetClient(), live: mgr.GetAPIReader(), fleet: fleet, clock: options.Clock, changed: reporter.enqueueAffected}
 	if err := errors.Join(publisher.register(mgr), reporter.register(mgr), mgr.Add(reaper)); err != nil {
+		return err
+	}
+	if _, err := newConnector(mgr, options, events, func(types.NamespacedName) {}); err != nil {
 		return err
 	}
 	metrics.Registry.MustRegister(collectors(ledger, fleet)...)

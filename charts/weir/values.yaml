@@ -45,6 +45,16 @@ enforcer:
   podAnnotations: {}
   podSpec: {}
 
+# Lets the controller connect the Gateways that have the label weir.dev/enforce. See docs/connect.md.
+connect:
+  # Each gives it the right to write that implementation's extensions, in every namespace.
+  envoyGateway: false
+  istio: false
+  # If the enforcers serve TLS: a ConfigMap in Weir's namespace, whose key ca.crt has their authority.
+  caConfigMap: ""
+  # Istio knows a Service by its full name.
+  clusterDomain: cluster.local
+
 redis:
   # Setting the URL leaves the bundled Redis out.
   external:

@@ -48,6 +48,8 @@ func newControllerCommand(clock clock.WithTicker) *cobra.Command {
 	flags.StringVar(&options.MetricsAddr, "metrics-addr", "127.0.0.1:9090", "`address` of /metrics, /healthz and /readyz (empty: none)")
 	flags.StringVar(&options.BootstrapSecret, "bootstrap-secret", "",
 		"`name` of a Secret to create, if it is missing, with a random redis-password and identity-key")
+	flags.StringSliceVar(&options.Connect, "connect", nil, "connect the labelled Gateways of these `implementations`: envoy-gateway, istio")
+	flags.StringVar(&options.ClusterDomain, "cluster-domain", "cluster.local", "DNS `domain` of the cluster's Services, for --connect istio")
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as kubectl, or the pod's service account)")
 	flags.BoolVar(&uninstalled, "mark-uninstalled", false, "only set Ready to False on every policy, and exit: for when Weir has been removed")
 	logging.register(flags)

@@ -21,16 +21,16 @@ import (
 
 const namespace = "limits"
 
-func helmTemplate(t *testing.T, values string) (string, error) {
+func helmTemplate(t *testing.T, values string, flags ...string) (string, error) {
 	t.Helper()
-	out, err := exec.Command(testenv.Program(t, "helm"), "template", "weir", testenv.Path("charts", "weir"),
-		"--namespace", namespace, "--values", testenv.WriteFile(t, "values.yaml", values)).CombinedOutput()
+	out, err := exec.Command(testenv.Program(t, "helm"), append([]string{"template", "weir", testenv.Path("charts", "weir"),
+		"--namespace", namespace, "--values", testenv.WriteFile(t, "values.yaml", values)}, flags...)...).CombinedOutput()
 	return string(out), err
 }
 
-func render(t *testing.T, values string) string {
+func render(t *testing.T, values string, flags ...string) string {
 	t.Helper()
-	out, err := helmTemplate(t, values)
+	out, err := helmTemplate(t, values, flags...)
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
@@ -159,13 +159,16 @@ func TestTheAppListenerCanBeLeftOut(t *testing.T) {
 
 func TestBadValuesAreRefused(t *testing.T) {
 	for values, want := range map[string]string{
-		`enforcer: {replica: 3}`:                                        "'replica' not allowed",
-		`enforcer: {flags: {--allow-refunds: true}}`:                    "--allow-refunds",
-		`redis: {external: {url: "redis.example:6379"}}`:                "/redis/external/url",
-		`redis: {external: {url: "redis://:s3cret@redis.example"}}`:     "redis.external.passwordSecret",
-		`redis: {external: {url: "redis://sentinel?password=s3cret"}}`:  "redis.external.passwordSecret",
-		`redis: {bundled: {maxmemory: 1Gi}}`:                            "/redis/bundled/maxmemory",
-		`redis: {bundled: {tenants: {forum: a-password-not-its-hash}}}`: "/redis/bundled/tenants/forum",
+		`enforcer: {flags: {trusted-proxy: 10.0.0.0/8}}`:                  `"trusted-proxy", which is no flag`,
+		`{connect: {istio: true}, enforcer: {flags: {tls-cert-file: a}}}`: "connect.caConfigMap",
+		`connect: {caConfigMap: weir-ca}`:                                 "tls-cert-file",
+		`enforcer: {replica: 3}`:                                          "'replica' not allowed",
+		`enforcer: {flags: {--allow-refunds: true}}`:                      "--allow-refunds",
+		`redis: {external: {url: "redis.example:6379"}}`:                  "/redis/external/url",
+		`redis: {external: {url: "redis://:s3cret@redis.example"}}`:       "redis.external.passwordSecret",
+		`redis: {external: {url: "redis://sentinel?password=s3cret"}}`:    "redis.external.passwordSecret",
+		`redis: {bundled: {maxmemory: 1Gi}}`:                              "/redis/bundled/maxmemory",
+		`redis: {bundled: {tenants: {forum: a-password-not-its-hash}}}`:   "/redis/bundled/tenants/forum",
 	} {
 		if out, err := helmTemplate(t, values); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %v, want an error with %q:\n%.300s", values, err, want, out)

@@ -27,6 +27,13 @@ rules:
   - create
   - patch
 - apiGroups:
+  - gateway.networking.k8s.io
+  resources:
+  - gateways
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - weir.dev
   resources:
   - clusterratelimitpolicies

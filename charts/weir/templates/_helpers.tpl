@@ -108,3 +108,8 @@ subjects:
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
+
+{{/* The implementations whose Gateways the controller may connect, as a JSON list. */}}
+{{- define "weir.connect" -}}
+{{ list (ternary "envoy-gateway" "" .Values.connect.envoyGateway) (ternary "istio" "" .Values.connect.istio) | compact | toJson }}
+{{- end }}

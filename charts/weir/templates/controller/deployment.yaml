@@ -22,6 +22,12 @@ spec:
         {{- if not .Values.existingSecret }}
         - --bootstrap-secret={{ include "weir.secretName" . }}
         {{- end }}
+        {{- range include "weir.connect" . | fromJsonArray }}
+        - --connect={{ . }}
+        {{- end }}
+        {{- if .Values.connect.istio }}
+        - --cluster-domain={{ .Values.connect.clusterDomain }}
+        {{- end }}
       env:
         - {name: WEIR_SYSTEM_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
       ports:
