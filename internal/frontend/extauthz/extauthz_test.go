@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/weir-dev/weir/enforcer"
 )
@@ -28,6 +29,11 @@ func peer(address string) *authv3.AttributeContext_Peer {
 	return &authv3.AttributeContext_Peer{Address: &corev3.Address{Address: &corev3.Address_SocketAddress{
 		SocketAddress: &corev3.SocketAddress{Address: address, PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: 4711}},
 	}}}
+}
+
+func routeMetadata(key string, resource map[string]any) *authv3.AttributeContext {
+	metadata, _ := structpb.NewStruct(map[string]any{"resources": []any{resource}})
+	return &authv3.AttributeContext{RouteMetadataContext: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{key: metadata}}}
 }
 
 func fields(pairs ...string) (list []enforcer.Field) {
@@ -59,6 +65,14 @@ var requests = map[string]struct {
 		&authv3.AttributeContext{ContextExtensions: map[string]string{"namespace": "forum", "route": "post", "tier": "gold"}},
 		enforcer.Request{Namespace: "forum", Route: "post", Attributes: fields("tier", "gold")},
 	},
+	"Envoy Gateway's route, whatever its annotations say": {
+		routeMetadata("envoy-gateway", map[string]any{
+			"kind": "HTTPRoute", "namespace": "shop", "name": "front", "sectionName": "pay", "annotations": map[string]any{"namespace": "bank"},
+		}),
+		enforcer.Request{GatewayRoute: enforcer.RouteRef{Kind: "HTTPRoute", Namespace: "shop", Name: "front", RuleName: "pay"}},
+	},
+	"metadata of another kind":    {attributes: routeMetadata("envoy-gateway", map[string]any{"kind": "Gateway", "namespace": "shop", "name": "edge"})},
+	"metadata of another gateway": {attributes: routeMetadata("istio", map[string]any{"kind": "HTTPRoute", "namespace": "shop", "name": "front"})},
 	"joined headers come apart": {
 		over(&httpRequest{Headers: map[string]string{
 			":authority": "forum.example", ":path": "/", "authorization": "Bearer a.b.c,junk", "cookie": "a=1; b=2,c=3",

@@ -15,6 +15,7 @@ const (
 	attributesSource    = wire.Bytes | 1<<3
 	attributesRequest   = wire.Bytes | 4<<3
 	attributesExtension = wire.Bytes | 10<<3
+	attributesRoute     = wire.Bytes | 13<<3
 
 	peerAddress   = wire.Bytes | 1<<3
 	addressSocket = wire.Bytes | 1<<3
@@ -47,6 +48,8 @@ func decode(message []byte, r *enforcer.Request) error {
 			case attributesExtension:
 				key, value := d.Pair(f)
 				addExtension(r, key, value)
+			case attributesRoute:
+				r.GatewayRoute = decodeRoute(&d, f)
 			}
 		}
 	}

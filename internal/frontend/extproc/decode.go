@@ -75,8 +75,11 @@ func decodeHead(message []byte, r *enforcer.Request) (h head, _ error) {
 			h.kind = responseHeaders
 		case requestAttributes:
 			eachAttribute(&d, f, func(name, value string) {
-				if name == "source.address" {
+				switch name {
+				case "source.address":
 					r.IP = translate.Peer(value)
+				case "xds.route_name":
+					r.GatewayRoute = translate.EnvoyGatewayRoute(value)
 				}
 			})
 		}

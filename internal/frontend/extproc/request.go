@@ -35,6 +35,10 @@ func (s *session) onRequestHeaders() error {
 	if err := translate.CheckReceiptSpelling(r.Headers); err != nil {
 		return s.refuse(new(translate.BadRequest(err)))
 	}
+	var err error
+	if r.Gateway, err = enforcer.ParseGateway(s.setting("weir-gateway")); err != nil {
+		return s.refuse(new(translate.BadRequest(err)))
+	}
 	r.Namespace, r.Route = s.setting("weir-namespace"), s.setting("weir-route")
 	s.stream.First().figuresInMetadata = s.setting("weir-figures") == "metadata"
 	s.startClock()
