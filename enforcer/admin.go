@@ -175,7 +175,7 @@ func (c *change) counters(all []plan.Counter) ([]plan.Counter, error) {
 	var limits []string
 	byKey := map[string]int{}
 	for _, counter := range all {
-		if !counter.Limit.Traits().Undoable || c.isGrant() && (counter.Rate.Count == 0 || !counter.Limit.Traits().Adds()) {
+		if !counter.Limit.Traits().Undoable || c.isGrant() && (counter.Limit.Allowances[counter.Allowance].MaxSize() == 0 || !counter.Limit.Traits().Adds()) {
 			continue
 		}
 		counter.Cost, limits = c.amount, append(limits, counter.Limit.Name)

@@ -62,6 +62,10 @@ type PolicyExplanation struct {
 	// Route and Exempt are the positions of the first that match. A policy with no routes has no Route.
 	Route  *int `json:"route,omitempty"`
 	Exempt *int `json:"exempt,omitempty"`
+	// ReplacedBy is the policy that takes the place of this one, which matches the request and yet does not apply.
+	ReplacedBy string `json:"replacedBy,omitempty"`
+	// Replaces says what became of each policy that this one names, if this one matches.
+	Replaces []Replacement `json:"replaces,omitempty"`
 	// Mismatches are those of the routes if none matches, and of the exempt routes if the policy applies.
 	Mismatches []Mismatch         `json:"mismatches,omitempty"`
 	Limits     []LimitExplanation `json:"limits,omitempty"`
@@ -86,6 +90,11 @@ type LimitExplanation struct {
 	Override   *int       `json:"override,omitempty"`
 	Mismatches []Mismatch `json:"mismatches,omitempty"`
 	Cost       int64      `json:"cost"`
+	// CountFrom is the source of the request's own count, if the rate has one. Count is nil if the request lacks it.
+	CountFrom string `json:"countFrom,omitempty"`
+	Count     *int64 `json:"count,omitempty"`
+	// ResetDay is the day on which the request's month begins, if the limit has resetDayFrom.
+	ResetDay int `json:"resetDay,omitempty"`
 	// Reserved means that Cost stands only until the real cost is known.
 	Reserved bool `json:"reserved,omitempty"`
 	// Slots is the capacity that applies, if the limit is on requests in flight.
@@ -101,6 +110,9 @@ type Mismatch = plan.Mismatch
 
 // Placement is a way that a request may take through a gateway.
 type Placement = plan.Placement
+
+// Replacement says what became of a policy that another names in replaces.
+type Replacement = plan.Replacement
 
 // Explain says how Decide would treat a request. It neither reads nor charges the store.
 func (e *Enforcer) Explain(ctx context.Context, request *Request) Explanation {
@@ -156,6 +168,9 @@ func explainMatch(m *plan.Match, view *plan.View) PolicyExplanation {
 	}
 	x.Target = position(view.FirstTarget(m.Policy))
 	x.MissesTargets = len(m.Policy.Targets) > 0 && x.Target == nil
+	if x.Replaces = m.Replaces; m.ReplacedBy != nil {
+		x.ReplacedBy = m.ReplacedBy.Name
+	}
 	if m.Policy.HasRoutes {
 		x.Route = position(m.Route)
 	}
@@ -176,7 +191,13 @@ func explainChoice(c *plan.Choice, counters []plan.Counter) LimitExplanation {
 	x.Distinct, x.Settlement = c.Distinct, l.Settlement()
 	x.Reserved = l.CountsCost && l.Settling != nil
 	if l.Traits().Slots {
-		x.Slots = l.Allowances[c.Allowance].Count
+		x.Slots = c.Count
+	}
+	if source := l.Allowances[c.Allowance].CountFrom; source != nil {
+		x.CountFrom = source.Label()
+	}
+	if x.ResetDay = c.ResetDay; c.OwnCount {
+		x.Count = new(c.Count)
 	}
 	absent := l.Identities
 	if c.Identity < 0 {

@@ -33,6 +33,8 @@ type Counter struct {
 	Route *int `json:"route,omitempty"`
 	// Limit is the count of a window, or the capacity of a bucket or of Concurrency.
 	Limit int64 `json:"limit"`
+	// CountFrom is the source of a request's own count, if the rate has one. Limit and Remaining then hold for a request without it.
+	CountFrom string `json:"countFrom,omitempty"`
 	// Used is net of grants, and Granted is what they have put on top of Limit.
 	Used    int64 `json:"used"`
 	Granted int64 `json:"granted"`
@@ -61,6 +63,11 @@ func newStanding(p *plan.Plan, target *Target, checks []meter.Check) *Standing {
 			s.Notes = append(s.Notes, note)
 		}
 	}
+	for i := range checks {
+		if note := countNote(checks[i].Planned); note != "" && !slices.Contains(s.Notes, note) {
+			s.Notes = append(s.Notes, note)
+		}
+	}
 	s.Notes = slices.Compact(s.Notes)
 	if policy.SharedCounters {
 		s.Notes = append(s.Notes, sharedCountersNote)
@@ -84,6 +91,19 @@ func usageNote(l *plan.Limit) string {
 	}
 }
 
+// countNote says which figures depend on a count that only a request can give.
+func countNote(c *plan.Counter) string {
+	source := c.Limit.Allowances[c.Allowance].CountFrom
+	if source == nil {
+		return ""
+	}
+	figures := "its size and what is left"
+	if c.Limit.Traits().Bucket {
+		figures = "its size, its refill and what is left"
+	}
+	return "Limit " + c.Limit.Name + " takes each request's count from " + source.String() + ". Here " + figures + " are those of a request without it."
+}
+
 func newCounter(c *meter.Check, now chrono.Micros) Counter {
 	usage := c.Counter().Usage()
 	remaining, reset := c.Standing(now)
@@ -95,6 +115,9 @@ func newCounter(c *meter.Check, now chrono.Micros) Counter {
 		Name: c.Planned.Limit.Name, Override: position(c.Planned.Allowance - 1), Limit: c.Size(),
 		Used: max(usage, 0), Granted: max(-usage, 0), Remaining: remaining,
 		ResetMs: millisecondsUp(chrono.Span(reset)), BannedMs: millisecondsUp(cmp.Or(c.BannedUntil, now) - now),
+	}
+	if source := c.Planned.Limit.Allowances[c.Planned.Allowance].CountFrom; source != nil {
+		counter.CountFrom = source.String()
 	}
 	if c.Planned.Limit.PerRoute {
 		counter.Route = new(c.Planned.Route)

@@ -95,6 +95,23 @@ var stories = map[string]func(*story){
 		s.send("GET / namespace=free-a", 200, 200).send("GET / namespace=free-a", 1, 429)
 		s.send("GET / namespace=free-b", 200, 200).send("GET /", 300, 200)
 	},
+	"defaults.yaml": func(s *story) {
+		const photos = " namespace=photos ip=1"
+		s.send("GET /albums"+photos, 60, 200).send("GET /albums"+photos, 1, 429).send("GET /thumbnails/../albums"+photos, 1, 429)
+		s.send("GET /thumbnails/1"+photos, 540, 200).send("GET /thumbnails/1"+photos, 1, 429)
+		s.check("the ceiling denies, and not the tenant's policy", strings.Contains(s.last.Message, "cluster/per-client-ceiling"))
+		s.wait(time.Minute).send("GET /thumbnails/1"+photos, 300, 200).send("GET /thumbnails/1"+photos, 300, 200).send("GET /albums"+photos, 1, 429)
+	},
+	"billing.yaml": func(s *story) {
+		const call = "POST / route=render "
+		const ann = call + "customer=ann billingDay=31 concurrent=100 "
+		s.send(call, 1, 403).send(call+"customer=new", 2, 200).send(call+"customer=new", 1, 429)
+		s.send(ann+"quota=5", 5, 200).send(ann+"quota=5", 1, 429).send(ann+"quota=7", 2, 200).send(ann+"quota=7", 1, 429)
+		s.check("the month ends on January 31 in New York", s.now.Add(s.last.RetryAfter).Equal(time.Date(2027, time.January, 31, 5, 0, 0, 0, time.UTC)))
+		s.wait(s.last.RetryAfter).send(ann+"quota=7", 7, 200).send(ann+"quota=7", 1, 429)
+		s.check("February has no 31st", s.last.RetryAfter == 28*24*time.Hour)
+		s.send(call+"customer=ann quota=7 billingDay=2", 1, 429).send(call+"customer=ann billingDay=32", 1, 400).send(ann+"quota=lots", 1, 400)
+	},
 }
 
 // All the samples are applied at once, as `kubectl apply -f config/samples` does, and are enforced as the API server stored them.
@@ -103,7 +120,7 @@ func TestSamples(t *testing.T) {
 	var stored string
 	for _, command := range []string{
 		"create namespace free-a", "create namespace free-b", "label namespace free-a free-b tier=free",
-		"apply -f .", "get namespaces,wrl,cwrl -o yaml",
+		"apply -f .", "get namespaces,wrl,cwrl -A -o yaml",
 	} {
 		var err error
 		stored, err = api.Kubectl(t, "", strings.Fields(command)...)

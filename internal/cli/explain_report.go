@@ -71,6 +71,13 @@ func (r *explanationReport) writeText(w io.Writer) {
 			}
 			line(0, "%s %s", name, verdictOn(p))
 			mismatches(1, p.Mismatches)
+			for _, r := range p.Replaces {
+				if r.NotReplaced == "" {
+					line(1, "replaces %s", r.Policy)
+				} else {
+					line(1, "does not replace %s: %s", r.Policy, r.NotReplaced)
+				}
+			}
 			for j := range p.Limits {
 				l := &p.Limits[j]
 				line(1, "limit %s %s", l.Name, chargeOf(l))
@@ -81,6 +88,14 @@ func (r *explanationReport) writeText(w io.Writer) {
 					line(2, "the body is malformed and may hide an identity, so the anonymous counter is charged")
 				}
 				mismatches(2, l.Mismatches)
+				if l.Count != nil {
+					line(2, "the count is %d, from %s", *l.Count, l.CountFrom)
+				} else if l.CountFrom != "" {
+					line(2, "the request has no count in %s, so the policy's holds", l.CountFrom)
+				}
+				if l.ResetDay > 0 {
+					line(2, "its month begins on day %d", l.ResetDay)
+				}
 				if l.Settlement != "" && isCharged(l) {
 					line(2, "when the request ends, settling %s", l.Settlement)
 				}
@@ -112,6 +127,8 @@ func verdictOn(p *enforcer.PolicyExplanation) string {
 		verdict += " in Shadow mode"
 	}
 	switch {
+	case p.ReplacedBy != "":
+		return "does not apply: " + p.ReplacedBy + " replaces it"
 	case p.Exempt != nil:
 		return fmt.Sprintf("does not apply: exempt[%d] matches", *p.Exempt)
 	case p.MissesTargets:

@@ -204,6 +204,10 @@ func (x *experiment) run(ctx context.Context, suspects []bool) ([]bool, error) {
 			charge.Key = string(key)
 		}
 		charge.Limit, charge.Cost = x.limits[r.allowance], x.policy.Routes[r.route].Cost
+		if charge.Algorithm.Traits().Billed {
+			// A log has no customer's day.
+			charge.End, charge.Capacity = x.Allowances[r.allowance].Month(r.time, 1)
+		}
 		if x.trace.extended {
 			open.settleDue(ctx, counters, r.time)
 			open.extend(charge, r)

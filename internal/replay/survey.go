@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/internal/accesslog"
 	"github.com/weir-dev/weir/internal/chrono"
 	"github.com/weir-dev/weir/internal/ruleset"
@@ -90,11 +91,14 @@ func (p *policy) routeSources() (sources []ruleset.Source) {
 
 func limitSources(l *ruleset.Limit) []ruleset.Source {
 	sources := slices.Concat(l.Identities...)
-	if l.Distinct != nil {
-		sources = append(sources, *l.Distinct)
-	}
+	optional := []*ruleset.Source{l.Distinct, l.ResetDayFrom}
 	for i := range l.Allowances {
-		sources = appendSources(sources, l.Allowances[i].When)
+		sources, optional = appendSources(sources, l.Allowances[i].When), append(optional, l.Allowances[i].CountFrom)
+	}
+	for _, source := range optional {
+		if source != nil {
+			sources = append(sources, *source)
+		}
 	}
 	return sources
 }
@@ -124,6 +128,8 @@ func (s *survey) has(source ruleset.Source) bool {
 	switch source.Kind {
 	case ruleset.Query, ruleset.PathParam:
 		return true
+	case ruleset.RequestPart:
+		return s.hasHost || source.Name != string(v1alpha1.PartHost)
 	case ruleset.ClientIP:
 		return s.hasIP
 	default:

@@ -162,5 +162,5 @@ var secretName = regexp.MustCompile(`(?i)auth|cookie|credential|jwt|key|pass|sec
 
 // isSecret guesses whether a source holds credentials. A report often ends up in a pull request.
 func isSecret(source ruleset.Source) bool {
-	return source.Kind == ruleset.Cookie || secretName.MatchString(source.Name)
+	return !source.Reveal && (source.Kind == ruleset.Cookie || secretName.MatchString(source.Name))
 }

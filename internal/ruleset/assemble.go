@@ -134,6 +134,10 @@ func candidates(in Input) (cluster, own []*candidate) {
 		previous = in.Previous.Policies
 	}
 	published, elsewhere := index(previous), index(in.Elsewhere)
+	misnamed := replacementErrors(&in, func(e *Entry) bool {
+		last := cmp.Or(published[e.identity()], elsewhere[e.identity()])
+		return last != nil && last.Generation == e.Generation
+	})
 
 	consider := func(meta *metav1.ObjectMeta, entry Entry) *candidate {
 		entry.Name, entry.UID, entry.Generation = meta.Name, meta.UID, meta.Generation
@@ -150,8 +154,8 @@ func candidates(in Input) (cluster, own []*candidate) {
 				"was not read, since the namespace's policies take more than %d MiB in all: delete some, and then edit this one", MaxReadBytes>>20))
 			return c
 		}
-		var current *version
-		if current, c.invalid = measure(entry); c.selected {
+		current, errs := measure(entry)
+		if c.invalid = slices.Concat(errs, misnamed[entry.policyName()]); c.selected && len(c.invalid) == 0 {
 			c.wanted = current
 		}
 		switch {
@@ -163,7 +167,7 @@ func candidates(in Input) (cluster, own []*candidate) {
 		switch {
 		case last == nil || !last.selects(in.Namespace.Labels):
 		case last.equal(&entry):
-			c.fallback = c.wanted
+			c.fallback = current
 		default:
 			c.fallback, _ = measure(*last)
 		}
@@ -175,6 +179,7 @@ func candidates(in Input) (cluster, own []*candidate) {
 			Cluster:           true,
 			NamespaceSelector: p.Spec.NamespaceSelector,
 			SharedCounters:    p.Spec.Counters == v1alpha1.CountersShared,
+			Replaceable:       p.Spec.Replaceable,
 			Spec:              p.Spec.RateLimitPolicySpec,
 		}))
 	}

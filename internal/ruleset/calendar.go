@@ -23,8 +23,7 @@ func (c *calendar) window(now chrono.Micros) (start, end chrono.Micros) {
 	}
 	var first, next int64
 	if t := time.UnixMicro(int64(now)).In(c.zone); c.unit == month {
-		months := int64(t.Year()-1970)*12 + int64(t.Month()-1)
-		months -= months % c.n
+		months := c.firstMonth(t)
 		first, next = firstDayOf(months), firstDayOf(months+c.n)
 	} else {
 		days, today := int64(c.length()/day), dayOf(t)
@@ -39,6 +38,12 @@ func (c *calendar) window(now chrono.Micros) (start, end chrono.Micros) {
 	start, end = c.midnight(first), c.midnight(next)
 	c.last.Store(&[2]chrono.Micros{start, end})
 	return start, end
+}
+
+// firstMonth numbers the month that begins the run of months in which t lies.
+func (c *calendar) firstMonth(t time.Time) int64 {
+	months := int64(t.Year()-1970)*12 + int64(t.Month()-1)
+	return months - months%c.n
 }
 
 const daySeconds = int64(day / chrono.Second)

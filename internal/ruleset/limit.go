@@ -30,6 +30,8 @@ type Limit struct {
 	Distinct *Source
 	// Settling is nil unless the limit depends on how a request ends.
 	Settling *Settling
+	// ResetDayFrom is the source of the day on which a request's month begins, or nil.
+	ResetDayFrom *Source
 }
 
 // Traits are those of the limit's algorithm.
@@ -43,8 +45,36 @@ type Allowance struct {
 	Filter algorithm.Filter
 	// Shape is all that a stored state depends on. It is part of the key, and so a stored format.
 	Shape string
+	// CountFrom is the source of a request's own count, or nil.
+	CountFrom *Source
 
+	// capacity is a bucket's as it was written, or 0.
+	capacity int64
 	calendar *calendar
+	billing  *billing
+}
+
+// MaxCount is the largest count that the algorithm takes.
+func (a *Allowance) MaxCount() int64 { return cmp.Or(a.Algorithm.Traits().MaxCount, MaxAmount) }
+
+// WithCount is the rate as it would be if the policy had another count.
+func (a *Allowance) WithCount(count int64) algorithm.Limit {
+	l := a.Limit
+	if l.Count = count; l.Algorithm.Traits().Bucket {
+		if l.Capacity = 0; count > 0 {
+			l.Capacity = cmp.Or(a.capacity, count)
+		}
+	}
+	return l
+}
+
+// MaxSize is the largest cost that the rate can admit, with any count that a request may bring.
+func (a *Allowance) MaxSize() int64 {
+	if a.CountFrom == nil {
+		return a.Size()
+	}
+	l := a.WithCount(a.MaxCount())
+	return l.Size()
 }
 
 // Window returns the bounds of the window at a time, for the algorithms that have a key per window, or else zeros.
@@ -87,18 +117,35 @@ func (c *compiler) limit(at *field.Path, spec *v1alpha1.Limit, identities []Iden
 		base.MaxDelay = c.duration(at.Child("maxDelay"), spec.MaxDelay)
 	}
 	zone := c.zone(at.Child("timeZone"), spec.TimeZone)
+	l.ResetDayFrom = c.vouchedSource(at.Child("resetDayFrom"), spec.ResetDayFrom)
+	billed := l.ResetDayFrom != nil && base.Algorithm == algorithm.ClockWindow
 
-	l.Allowances = append(l.Allowances, c.allowance(at, base, spec.Rate, spec.Capacity, zone))
+	base.CountFrom = c.vouchedSource(at.Child("countFrom"), spec.CountFrom)
+	l.Allowances = append(l.Allowances, c.allowance(at, base, spec.Rate, spec.Capacity, zone, billed))
 	for i, override := range spec.Overrides {
 		at := at.Child("overrides").Index(i)
 		base.When = c.conditions(at.Child("when"), override.When)
-		l.Allowances = append(l.Allowances, c.allowance(at, base, override.Rate, override.Capacity, zone))
+		base.CountFrom = c.vouchedSource(at.Child("countFrom"), override.CountFrom)
+		l.Allowances = append(l.Allowances, c.allowance(at, base, override.Rate, override.Capacity, zone, billed))
 	}
 	l.Settling = c.settling(at, spec, &l)
 	return l
 }
 
-func (c *compiler) allowance(at *field.Path, a Allowance, rate v1alpha1.Rate, capacity v1alpha1.Amount, zone *time.Location) Allowance {
+// vouchedSource compiles a source that a client must not be able to choose. spec may be nil.
+func (c *compiler) vouchedSource(at *field.Path, spec *v1alpha1.Source) *Source {
+	if spec == nil {
+		return nil
+	}
+	source := c.source(at, spec, subscriberPrefix)
+	if source.Kind != Attribute && source.Kind != JWTClaim && source.Kind != "" {
+		c.refuse(at, field.OmitValueType{}, "must be an attribute or a jwtClaim, which a client cannot choose")
+	}
+	return &source
+}
+
+// allowance compiles a rate. If billed is set, its months begin on the request's own day.
+func (c *compiler) allowance(at *field.Path, a Allowance, rate v1alpha1.Rate, capacity v1alpha1.Amount, zone *time.Location, billed bool) Allowance {
 	traits := a.Algorithm.Traits()
 	if traits.Slots {
 		// A slot is stored with the time at which it lapses, so it outlasts an edit of maxHold.
@@ -110,7 +157,8 @@ func (c *compiler) allowance(at *field.Path, a Allowance, rate v1alpha1.Rate, ca
 		c.refuse(at.Child("rate"), rate, "%v", err)
 		return a
 	}
-	a.Count, a.Period = count, per.length()
+	a.Period, a.capacity = per.length(), int64(capacity)
+	a.Limit = a.WithCount(count)
 
 	switch {
 	case traits.MaxCount == 0 || count <= traits.MaxCount:
@@ -119,20 +167,20 @@ func (c *compiler) allowance(at *field.Path, a Allowance, rate v1alpha1.Rate, ca
 	default:
 		c.refuse(at.Child("rate"), rate, "a %s counts at most %d: use SlidingWindow for more", traits.Name, traits.MaxCount)
 	}
-	if traits.Bucket && count > 0 {
-		a.Capacity = cmp.Or(int64(capacity), count)
-	}
 	var detail string
 	if traits.Filtered {
 		a.Capacity = a.Filter.BlockBits
 		detail = fmt.Sprintf(" %dx%dx%d", a.Filter.Blocks, a.Filter.BlockBits, a.Filter.Hashes)
 	}
 
+	switch {
+	case billed && per.unit == month:
+		a.Algorithm, a.billing, detail = algorithm.BillingWindow, &billing{period: per, zone: zone}, " "+zone.String()
 	// Days in UTC are plain multiples of 24h.
-	if traits.KeyPerWindow && (per.unit > day || per.unit == day && zone != time.UTC) {
+	case traits.KeyPerWindow && (per.unit > day || per.unit == day && zone != time.UTC):
 		a.calendar = &calendar{period: per, zone: zone}
 		detail += fmt.Sprintf(" %dd %s", per.unit/day, zone)
-	} else if per.unit == month {
+	case per.unit == month:
 		c.refuse(at.Child("rate"), rate, "a month has no fixed length: write 30d, or use a FixedWindow that starts on the Clock")
 	}
 	a.Shape = fmt.Sprintf("%d %d%s", a.Algorithm, a.Period, detail)

@@ -44,8 +44,10 @@ type Entry struct {
 	// NamespaceSelector lets a cluster policy's last good version go on following label changes.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 	// SharedCounters is true if every namespace draws on the same counters.
-	SharedCounters bool                         `json:"sharedCounters,omitempty"`
-	Spec           v1alpha1.RateLimitPolicySpec `json:"spec"`
+	SharedCounters bool `json:"sharedCounters,omitempty"`
+	// Replaceable is true for a cluster policy that is a default.
+	Replaceable bool                         `json:"replaceable,omitempty"`
+	Spec        v1alpha1.RateLimitPolicySpec `json:"spec"`
 }
 
 // PolicyName is what answers, metrics and commands call a policy.

@@ -81,8 +81,9 @@ func (c *compiler) settling(at *field.Path, spec *v1alpha1.Limit, l *Limit) *Set
 	var smallest, largest int64
 	for i := range l.Allowances {
 		if size := l.Allowances[i].Size(); size > 0 {
-			smallest, largest = min(cmp.Or(smallest, size), size), max(largest, size)
+			smallest = min(cmp.Or(smallest, size), size)
 		}
+		largest = max(largest, l.Allowances[i].MaxSize())
 	}
 	if largest > 0 && int64(spec.Reserve) > largest {
 		c.refuse(at.Child("reserve"), int64(spec.Reserve), "is more than the limit holds, so no request would fit: write at most %d", largest)
@@ -92,7 +93,8 @@ func (c *compiler) settling(at *field.Path, spec *v1alpha1.Limit, l *Limit) *Set
 		s.Tokens, s.Header = spec.CostFrom.LLMTokens, string(spec.CostFrom.ResponseHeader)
 	}
 	if s.Reserve == 0 && s.Tokens != "" {
-		s.Reserve = min(defaultOutputTokens, smallest/10)
+		// If only countFrom admits anybody, no count is known.
+		s.Reserve = min(defaultOutputTokens, cmp.Or(smallest, largest)/10)
 	}
 	// With a reservation of nothing, any number of parallel requests would fit.
 	s.Reserve = max(s.Reserve, 1)

@@ -74,6 +74,23 @@ func (s *Source) Address(addr netip.Addr) string {
 	return netip.PrefixFrom(addr, bits).Masked().String()
 }
 
+// Written is the value that a source would have for a text which a person wrote, such as a host with its port.
+func (s *Source) Written(text string) string {
+	switch {
+	case s.Kind != RequestPart:
+		return s.Normal(text)
+	case s.Name == string(v1alpha1.PartHost):
+		return NormalHost(text)
+	case s.Name == string(v1alpha1.PartMethod):
+		return strings.ToUpper(text)
+	case !strings.HasPrefix(text, "/"):
+		return ""
+	}
+	var path Path
+	path.Parse(text)
+	return path.Text
+}
+
 // Identity is the sources whose values together name a counter. With none, everyone shares one.
 type Identity []Source
 
@@ -198,7 +215,7 @@ func (c *compiler) condition(at *field.Path, spec *v1alpha1.Condition) Condition
 	case len(spec.NotIn) > 0:
 		test.Values, test.Negated = c.values(at.Child("notIn"), &test.Source, spec.NotIn), true
 	case spec.Regex != "":
-		test.regex = c.regex(at.Child("regex"), spec.Regex, spec.IgnoreCase)
+		test.regex = c.regex(at.Child("regex"), spec.Regex, spec.IgnoreCase || test.Kind == RequestPart)
 	}
 	for i, text := range spec.CIDRs {
 		prefix, err := netip.ParsePrefix(string(text))
@@ -215,6 +232,11 @@ func (c *compiler) values(at *field.Path, source *Source, specs []v1alpha1.Value
 	for i, spec := range specs {
 		value := string(spec)
 		if source.Kind != ClientIP {
+			if source.Kind == RequestPart {
+				if value = source.Written(value); value == "" {
+					c.refuse(at.Index(i), spec, "can never be the request's %s: write one such as /login or api.example", source.Name)
+				}
+			}
 			values[source.Literal(value)], values[source.Normal(value)] = struct{}{}, struct{}{}
 			continue
 		}

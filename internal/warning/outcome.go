@@ -27,7 +27,7 @@ func (c *checker) reserve(at *field.Path, i int) {
 	}
 	for j := range limit.Allowances {
 		// A COUNT of 0 is meant to deny every request.
-		if size := limit.Allowances[j].Size(); size > 0 && reserve+prompt > size {
+		if size := limit.Allowances[j].MaxSize(); size > 0 && reserve+prompt > size {
 			name, amount := allowanceWords(limit, j)
 			c.warn(at, fmt.Sprintf("%s the %s of %s, which therefore refuses every request %s: lower reserve, or raise that %s from %d",
 				fault, amount, name, requests, amount, size))

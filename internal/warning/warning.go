@@ -44,7 +44,10 @@ func Check(spec *v1alpha1.RateLimitPolicySpec) []Warning {
 		c.identities(at.Child("identity"), limit.Identity)
 		c.reserve(at.Child("reserve"), i)
 		c.distinct(at.Child("distinct"), i)
+		c.optionalSource(at.Child("countFrom"), limit.CountFrom)
+		c.optionalSource(at.Child("resetDayFrom"), limit.ResetDayFrom)
 		for j, override := range limit.Overrides {
+			c.optionalSource(at.Child("overrides").Index(j).Child("countFrom"), override.CountFrom)
 			c.conditions(at.Child("overrides").Index(j).Child("when"), override.When)
 			c.hiddenOverride(at.Child("overrides").Index(j), i, j)
 		}
@@ -112,6 +115,12 @@ func (c *checker) identitySource(at *field.Path, source *v1alpha1.Source) {
 	}
 }
 
+func (c *checker) optionalSource(at *field.Path, source *v1alpha1.Source) {
+	if source != nil {
+		c.source(at, source)
+	}
+}
+
 func (c *checker) source(at *field.Path, source *v1alpha1.Source) {
 	c.bodyField(at.Child("bodyField"), string(source.BodyField))
 	if source.JWTClaim != nil && source.JWTClaim.Audience == "" {
@@ -134,7 +143,7 @@ func (c *checker) cost(at *field.Path, route int) {
 		charged = true
 		for _, j := range c.reachableAllowances(route, i) {
 			// A COUNT of 0 is meant to deny every request.
-			size := limit.Allowances[j].Size()
+			size := limit.Allowances[j].MaxSize()
 			if size == 0 || cost <= size {
 				continue
 			}

@@ -30,11 +30,11 @@ func (m *Meter) Grant(ctx context.Context, counters []plan.Counter, now chrono.M
 	return m.direct(ctx, store.Grant, counters, now)
 }
 
-// hasMixedRates reports whether another of a bucket's rates shares its counter, and refills it faster or slower.
+// hasMixedRates reports whether another of a bucket's rates, or a request's own, shares its counter, and refills it faster or slower.
 func hasMixedRates(c *Check) bool {
 	shape := c.Planned.Limit.Allowances[c.Planned.Allowance].Shape
 	return c.Algorithm.Traits().Bucket && slices.ContainsFunc(c.Planned.Limit.Allowances, func(other ruleset.Allowance) bool {
-		return other.Shape == shape && other.Count != c.Count && other.Count > 0
+		return other.Shape == shape && (other.CountFrom != nil || other.Count != c.Count && other.Count > 0)
 	})
 }
 

@@ -16,6 +16,8 @@ type Subject struct {
 	Value string
 	// Route and Allowance are positions in the policy's Routes and the limit's Allowances.
 	Route, Allowance int
+	// ResetDay is the day on which a billing month begins, or 0 if that is not known.
+	ResetDay int
 	// Hash is that of the Value. Where there is no Value, it may be given in its place.
 	Hash keyspace.Hash
 }
@@ -27,7 +29,7 @@ type Counter struct {
 	Key  string
 	Rate algorithm.Limit
 	Cost int64
-	// End is when the window ends, for an algorithm with a key for each window.
+	// End is when the window ends, for an algorithm that has a key for each window or is Billed.
 	End chrono.Micros
 	// Bits are the identity's positions in a filter's block.
 	Bits []uint16
@@ -71,7 +73,11 @@ func (p *Plan) deriveKey(c *Counter) {
 	}
 	s.Hash = id.Short()
 	var start chrono.Micros
-	start, c.End = c.Window(p.Now)
+	if l.ResetDayFrom != nil && allowance.Algorithm.Traits().Billed {
+		c.End, c.Rate.Capacity = allowance.Month(p.Now, s.ResetDay)
+	} else {
+		start, c.End = c.Window(p.Now)
+	}
 
 	if l.Traits().Filtered {
 		var block int64

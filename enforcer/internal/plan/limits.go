@@ -31,17 +31,18 @@ func (p *Plan) addLimits(m *Match, v *View) {
 			m.Refusal = &Refusal{Cause: MissingIdentity, Message: message, Limit: l}
 		}
 		members := v.members(&choice, route.Path)
-		p.rates = v.appendRates(p.rates[:0], l.Limit, route.Path)
+		p.rates = v.appendRates(p.rates[:0], l, route.Path)
 		v.budget.Spend(16 + p.keySteps(l, choice.Identity))
 		for _, rate := range p.rates {
-			choice.Allowance = rate.allowance
+			choice.Allowance, choice.Count, choice.OwnCount = rate.allowance, rate.Count, rate.ownCount
+			choice.ResetDay = v.resetDay(l, rate.Algorithm)
 			p.choices = append(p.choices, choice)
 			for _, value := range p.values {
-				subject := Subject{Identity: choice.Identity, Value: value, Route: m.Route, Allowance: rate.allowance}
+				subject := Subject{Identity: choice.Identity, Value: value, Route: m.Route, Allowance: rate.allowance, ResetDay: choice.ResetDay}
 				p.addCounter(l, subject, rate.Limit, choice.Cost, members)
 			}
 			if hidden {
-				p.addCounter(l, Subject{Identity: -1, Route: m.Route, Allowance: rate.allowance}, rate.Limit, choice.Cost, members)
+				p.addCounter(l, Subject{Identity: -1, Route: m.Route, Allowance: rate.allowance, ResetDay: choice.ResetDay}, rate.Limit, choice.Cost, members)
 			}
 		}
 	}

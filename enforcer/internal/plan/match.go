@@ -96,6 +96,11 @@ func (v *View) anyMatches(pattern *ruleset.PathPattern, paths []ruleset.Path) bo
 }
 
 func (v *View) matchesEveryWay(pattern *ruleset.PathPattern) bool {
+	sent, _ := v.target()
+	return v.matchesEveryReading(pattern) && pattern.MatchesAsSent(sent, &v.budget)
+}
+
+func (v *View) matchesEveryReading(pattern *ruleset.PathPattern) bool {
 	paths := v.Readings().Paths
 	for i := range paths {
 		// If a path or prefix needs the missing part in order to match, its author has spelt that out, as in /hook.php.
@@ -104,8 +109,7 @@ func (v *View) matchesEveryWay(pattern *ruleset.PathPattern) bool {
 			return false
 		}
 	}
-	sent, _ := v.target()
-	return pattern.MatchesAsSent(sent, &v.budget)
+	return true
 }
 
 // holds tests conditions.

@@ -56,6 +56,7 @@ type Plan struct {
 	counters []Counter
 	// The rest is scratch space.
 	candidates []int
+	replacers  []*Policy
 	values     []string
 	rates      []rate
 	hashes     lastHash
@@ -66,16 +67,20 @@ type Match struct {
 	Policy *Policy
 	// Route and Exempt are the positions of the first that match, or -1.
 	Route, Exempt int
-	Choices       []Choice
-	Counters      []Counter
+	// ReplacedBy is the policy that takes the place of this one for the request, or nil.
+	ReplacedBy *Policy
+	// Replaces has what the policy names in replaces, if it matches. Only Explain fills it in.
+	Replaces []Replacement
+	Choices  []Choice
+	Counters []Counter
 	// Refusal is set if the policy refuses the request outright. That binds the request unless the policy is in Shadow mode.
 	Refusal *Refusal
 	// Mismatches are those of the routes if none matches, and otherwise those of the exemptions. Only Explain fills them in.
 	Mismatches []Mismatch
 }
 
-// Applies reports whether a route matches the request, and no exemption does.
-func (m *Match) Applies() bool { return m.Route >= 0 && m.Exempt < 0 }
+// Applies reports whether a route matches the request, no exemption does, and no other policy replaces this one.
+func (m *Match) Applies() bool { return m.Route >= 0 && m.Exempt < 0 && m.ReplacedBy == nil }
 
 // Choice is how one limit counts a request. A limit has two if the request must fit rates of different periods.
 type Choice struct {
@@ -86,7 +91,12 @@ type Choice struct {
 	Preflight bool
 	// Allowance is a position in the limit's Allowances.
 	Allowance int
-	Cost      int64
+	// Count is that of the rate. OwnCount means that the request gave it.
+	Count    int64
+	OwnCount bool
+	// ResetDay is the day on which the request's month begins, or 0 unless the rate has billing months.
+	ResetDay int
+	Cost     int64
 	// Distinct has the values that the request adds to a limit that counts distinct ones.
 	Distinct []string
 	// Mismatches say why the overrides before the chosen one do not apply. Only Explain fills them in.
@@ -141,6 +151,9 @@ func (p *Plan) MakeWithin(steps ruleset.Budget, rules *Rules, v *View, purpose P
 	p.Refusal = p.validate(v)
 	if p.Refusal != nil {
 		return true
+	}
+	if rules.replacers != nil {
+		p.findReplacers(v)
 	}
 	if purpose == Explain {
 		p.explain(v)
@@ -260,6 +273,9 @@ func (p *Plan) addPolicy(policy *Policy, v *View) {
 	if m.Route >= 0 {
 		m.Exempt = v.firstExemption(policy.Exempt)
 	}
+	if policy.named && m.Applies() {
+		m.ReplacedBy = p.replacerOf(policy, v)
+	}
 	if m.Applies() {
 		p.addLimits(&m, v)
 	}
@@ -278,6 +294,9 @@ func (p *Plan) addPolicy(policy *Policy, v *View) {
 
 	if p.Purpose == Explain {
 		v.explain(&m)
+		if m.Route >= 0 && m.Exempt < 0 {
+			m.Replaces = p.explainReplaces(policy, v)
+		}
 	} else if !m.Applies() && m.Refusal == nil {
 		return
 	}

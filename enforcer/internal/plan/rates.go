@@ -13,13 +13,15 @@ type rate struct {
 	// allowance is a position in the limit's Allowances.
 	allowance int
 	algorithm.Limit
+	// ownCount means that the Count is the request's.
+	ownCount bool
 }
 
 // appendRates appends the rate of the first override whose conditions hold, or else the limit's own.
 //
 // If the request repeats a source, Weir cannot know which value the app will read. So the request
 // must fit every rate that one of the values would get. Rates that share a counter become one, the strictest.
-func (v *View) appendRates(rates []rate, l *ruleset.Limit, pattern *ruleset.PathPattern) []rate {
+func (v *View) appendRates(rates []rate, l *Limit, pattern *ruleset.PathPattern) []rate {
 	v.sawSeveral = false
 	first := 0
 	for i := 1; i < len(l.Allowances) && first == 0; i++ {
@@ -28,20 +30,19 @@ func (v *View) appendRates(rates []rate, l *ruleset.Limit, pattern *ruleset.Path
 		}
 	}
 	if !v.sawSeveral {
-		return append(rates, rate{first, l.Allowances[first].Limit})
+		return append(rates, v.rateOf(l, first))
 	}
 
-	for _, set := range v.overrideSets(l, pattern) {
-		i := set.first()
-		a := &l.Allowances[i]
-		at := slices.IndexFunc(rates, func(r rate) bool { return l.Allowances[r.allowance].Shape == a.Shape })
+	for _, set := range v.overrideSets(l.Limit, pattern) {
+		a := v.rateOf(l, set.first())
+		at := slices.IndexFunc(rates, func(r rate) bool { return l.Allowances[r.allowance].Shape == l.Allowances[a.allowance].Shape })
 		if at < 0 {
-			rates = append(rates, rate{i, a.Limit})
+			rates = append(rates, a)
 			continue
 		}
 		r := &rates[at]
 		if a.Count < r.Count || a.Count == r.Count && a.Capacity < r.Capacity {
-			r.allowance = i
+			r.allowance, r.ownCount = a.allowance, a.ownCount
 		}
 		r.Count, r.Capacity = min(r.Count, a.Count), min(r.Capacity, a.Capacity)
 	}

@@ -28,6 +28,8 @@ type Rules struct {
 	targets map[v1alpha1.TargetRef]bool
 	// Shadow policies have an index of their own, so that looking them up costs the others nothing.
 	enforced, shadow index
+	// replacers has the policies that replace others. It is nil if none does.
+	replacers *index
 }
 
 // Policy is a compiled policy, with the parts of its keys worked out.
@@ -46,6 +48,10 @@ type Policy struct {
 	keys      *keyspace.Keyspace
 	// routeNames has each route's part of a key, if any limit counts the routes apart.
 	routeNames []string
+	// written is the spec's replaces, and replaces the policies that it holds good for. named means that this is one of another's.
+	written  []v1alpha1.PolicyName
+	replaces []*Policy
+	named    bool
 }
 
 // Limit is a compiled limit, with the parts of its keys worked out.
@@ -98,6 +104,7 @@ func Compile(set *ruleset.Set, prefix string, secret []byte) (*Rules, error) {
 		}
 	}
 	rules.enforced, rules.shadow, rules.Oversized = newIndex(enforced), newIndex(shadow), errors.Join(oversized...)
+	rules.bindReplacements(set)
 	return rules, nil
 }
 
@@ -136,6 +143,7 @@ func (r *Rules) CounterNames(shared bool) (names []string) {
 // bind works out the parts of the policy's keys that no request changes.
 func (p *Policy) bind(compiled *ruleset.Policy, entry *ruleset.Entry) {
 	p.Policy, p.Limits = compiled, make([]Limit, len(compiled.Limits))
+	p.written = entry.Spec.Replaces
 	absent := p.keys.Salt("absent")
 	for i := range p.Limits {
 		l := &p.Limits[i]

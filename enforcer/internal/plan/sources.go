@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/internal/ruleset"
 )
 
@@ -112,13 +113,20 @@ func (v *View) appendRaw(values []string, source *ruleset.Source, pattern *rules
 		return v.appendClaim(values, source)
 	case ruleset.BodyField:
 		return v.appendBodyField(values, source.Name)
+	case ruleset.RequestPart:
+		return v.appendPart(values, v1alpha1.RequestPart(source.Name))
 	}
 	return values
 }
 
-// dataFormats are the suffixes that a path parameter is also counted without. To cut off any suffix, as
+// dataFormats are the suffixes that a path or its parameter is also counted without. To cut off any suffix, as
 // routes do, would put john.doe and john.smith on one counter.
 var dataFormats = []string{"json", "xml", "html", "js", "csv", "yaml", "text", "turbo_stream"}
+
+// isCutShort reports whether a reading lacks a suffix that is none of the dataFormats.
+func isCutShort(p *ruleset.Path) bool {
+	return p.Format != "" && !slices.Contains(dataFormats, strings.ToLower(p.Format))
+}
 
 // appendParam appends the parameter's value in each reading that the pattern matches.
 func (v *View) appendParam(values []string, name string, pattern *ruleset.PathPattern) []string {
@@ -130,7 +138,7 @@ func (v *View) appendParam(values []string, name string, pattern *ruleset.PathPa
 	v.budget.Spend(at + len(paths)*(len(paths)+ruleset.ScanSteps(v.Path)))
 	for i := range paths {
 		p := &paths[i]
-		cutShort := p.Format != "" && at == len(p.Cased)-1 && !slices.Contains(dataFormats, strings.ToLower(p.Format))
+		cutShort := at == len(p.Cased)-1 && isCutShort(p)
 		if !cutShort && pattern.Matches(p, &v.budget) && !slices.Contains(values, p.Cased[at]) {
 			values = append(values, p.Cased[at])
 		}

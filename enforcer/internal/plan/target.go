@@ -265,7 +265,7 @@ func goesBy(identity ruleset.Identity, name string) bool {
 // normalValue is what a source would make of a text, or is empty if it could not be the source's.
 func normalValue(source *ruleset.Source, text string) string {
 	if source.Kind != ruleset.ClientIP {
-		return source.Normal(text)
+		return source.Written(text)
 	}
 	if addr := ruleset.PlainAddress(ruleset.ParseAddress(text)); addr.IsValid() {
 		return source.Address(ruleset.HostAddress(addr))
