@@ -45,11 +45,13 @@ func mayRead(ctx context.Context, policy *plan.Policy, identities bool) error {
 
 // mayChange keeps a tenant from the counters and bans of cluster policies, which are how administrators limit it.
 func mayChange(ctx context.Context, policy string) error {
-	if ActorOf(ctx).Namespace != "" && strings.HasPrefix(policy, ruleset.PolicyName("", true)) {
+	if ActorOf(ctx).Namespace != "" && isCluster(policy) {
 		return fmt.Errorf("%w: %s is a cluster policy, whose counters and bans only an administrator may change", ErrForbidden, policy)
 	}
 	return nil
 }
+
+func isCluster(policy string) bool { return strings.HasPrefix(policy, ruleset.PolicyName("", true)) }
 
 // logAttrs names the actor in the log. An administrator's port-forward carries no name.
 func (a Actor) logAttrs() []slog.Attr {

@@ -49,10 +49,10 @@ func (e *Enforcer) Usage(ctx context.Context, target Target) (*Standing, error) 
 	if err != nil {
 		return nil, err
 	}
-	return newStanding(p, &target, checks), nil
+	return e.showBans(newStanding(p, &target, checks), p, &target), nil
 }
 
-// Reset clears a target's counters, grants, strikes and bans, but for Bloom
+// Reset clears a target's counters, grants, strikes and penalties' bans, but for Bloom
 // filters. Other enforcers on the same store follow within a second.
 func (e *Enforcer) Reset(ctx context.Context, target Target) (*Standing, error) {
 	return e.change(ctx, &target, change{name: "reset", send: e.meter.Reset})
@@ -129,7 +129,7 @@ func (e *Enforcer) change(ctx context.Context, target *Target, c change) (*Stand
 	}
 	standing := newStanding(p, target, after)
 	standing.Notes = append(standing.Notes, c.notes(before)...)
-	return standing, nil
+	return e.showBans(standing, p, target), nil
 }
 
 // send makes a change, and returns all of the plan's counters as they were before it and are after it.

@@ -23,7 +23,7 @@ const (
 const (
 	// OverLimit means that a limit has no room until RetryAfter has passed.
 	OverLimit Reason = "OverLimit"
-	// Banned means that a penalty bars the identity until RetryAfter has passed.
+	// Banned means that a penalty or a ban by hand bars the identity until RetryAfter has passed.
 	Banned Reason = "Banned"
 	// NeverFits means that the cost exceeds a whole limit, so waiting is no use.
 	NeverFits Reason = "NeverFits"

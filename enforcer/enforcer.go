@@ -29,6 +29,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/weir-dev/weir/enforcer/internal/ledger"
 	"github.com/weir-dev/weir/enforcer/internal/meter"
 	"github.com/weir-dev/weir/enforcer/internal/observe"
 	"github.com/weir-dev/weir/enforcer/internal/peers"
@@ -106,6 +107,7 @@ type Enforcer struct {
 	options Options
 	config  plan.Config
 	meter   *meter.Meter
+	bans    *ledger.Ledger
 	signer  *receipt.Signer
 	metrics *observe.Metrics
 	log     *observe.Log
@@ -130,7 +132,7 @@ type Enforcer struct {
 
 // New returns an Enforcer with no rule sets, which allows everything.
 func New(options Options) (*Enforcer, error) {
-	options.Prefix = cmp.Or(options.Prefix, "weir")
+	options.Prefix, options.Logger = cmp.Or(options.Prefix, "weir"), cmp.Or(options.Logger, slog.Default())
 	options.DefaultNamespace = cmp.Or(options.Namespace, options.DefaultNamespace, "default")
 	if strings.ContainsAny(options.Prefix, "{}") {
 		return nil, fmt.Errorf("the key prefix %q has a brace, which would put every key on one shard", options.Prefix)
@@ -155,7 +157,7 @@ func New(options Options) (*Enforcer, error) {
 			Tokens: options.Tokens, AllowRefunds: options.AllowRefunds,
 		},
 		meter: meter.New(options.Store, options.MemoryBytes),
-		log:   observe.NewLog(cmp.Or(options.Logger, slog.Default()), options.LogIdentities),
+		log:   observe.NewLog(options.Logger, options.LogIdentities),
 	}
 	e.fingerprint = sync.OnceValue(func() string { return keyspace.Fingerprint(options.Prefix, options.IdentityKey) })
 	secret := options.IdentityKey
@@ -168,17 +170,21 @@ func New(options Options) (*Enforcer, error) {
 	e.emptyDefault = e.newNamespace(&plan.Rules{Namespace: options.DefaultNamespace}, nil)
 	e.peers = e.newMember()
 	e.meter.Keep(e.countersInUse)
+	e.bans = ledger.New(ledger.Options{
+		Store: e.meter.Documents(), Prefix: options.Prefix, Secret: options.IdentityKey, Namespace: options.Namespace, Changed: e.bindBans,
+	})
 	return e, nil
 }
 
 // Run returns the memory of expired counters now and then, and counts the receipts that have
 // lapsed, until ctx ends. Without it memory is still bounded, but shrinks only under traffic.
-// Run also answers the other enforcers, for their Top.
+// Run also follows the other enforcers' bans, and answers them for their Top.
 func (e *Enforcer) Run(ctx context.Context) {
-	var answering sync.WaitGroup
-	defer answering.Wait()
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { e.followBans(ctx) })
 	if e.peers != nil {
-		answering.Go(func() { e.peers.Serve(ctx) })
+		running.Go(func() { e.peers.Serve(ctx) })
 	}
 	for sleep(ctx, 5*time.Second) == nil {
 		e.sweep(ctx)

@@ -84,6 +84,7 @@ func (e *Enforcer) publish(rules *plan.Rules, created time.Time, claims []rulese
 	old := e.namespace(rules.Namespace)
 	ns := e.newNamespace(rules, old)
 	ns.created, ns.claims = created, claims
+	rules.SetBans(e.bans.Bans(rules.Namespace))
 	e.claims.replace(old, ns)
 	if rules.HasTargets() {
 		e.hasTargets.Store(true)

@@ -11,7 +11,7 @@ import (
 var refusalReasons = [...]Reason{
 	plan.UnreadableRules: Unavailable, plan.InvalidRequest: BadRequest, plan.MissingIdentity: NoIdentity, plan.Forbidden: Forbidden,
 	plan.BodyTooLarge: BodyTooLarge, plan.UnsupportedEncoding: UnsupportedEncoding, plan.NoMemory: Unavailable,
-	plan.Busy: Unavailable,
+	plan.Busy: Unavailable, plan.Banned: Banned,
 }
 
 // report words an empty decision, from the request's plan and what the meter made of that.
@@ -25,6 +25,8 @@ func (d *Decision) report(p *plan.Plan, r *meter.Reservation) {
 	}
 
 	switch {
+	case p.Refusal != nil && p.Refusal.Ban != nil:
+		d.bar(p.Refusal, p.Now)
 	case p.Refusal != nil:
 		d.refuse(refusalReasons[p.Refusal.Cause], p.Refusal.Message)
 	case r.Enforced.Denied():

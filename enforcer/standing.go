@@ -19,6 +19,8 @@ type Standing struct {
 	// For a hash that may be of several, it is those joined by " or ".
 	Source   string    `json:"source"`
 	Counters []Counter `json:"counters"`
+	// Bans are those by hand that the identity meets on the policy's routes.
+	Bans []Ban `json:"bans,omitempty"`
 	// Notes are sentences about what the figures do not show.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -41,7 +43,7 @@ type Counter struct {
 	// Remaining is 0 during a ban.
 	Remaining int64 `json:"remaining"`
 	ResetMs   int64 `json:"resetMs"`
-	// BannedMs is what is left of the limit's ban.
+	// BannedMs is what is left of the limit's ban, or of one by hand.
 	BannedMs int64 `json:"bannedMs"`
 }
 

@@ -98,6 +98,8 @@ func runEnforcer(ctx context.Context, f *enforcerFlags, logger *slog.Logger) err
 		listeners, synced = append(listeners, more...), tokens.Start(lifetime, synced)
 	}
 
+	// A Redis that is down must not keep the enforcer from starting, and Run tries again.
+	_ = e.SyncBans(ctx)
 	ctx, fail := context.WithCancel(ctx)
 	defer fail()
 	var background errgroup.Group

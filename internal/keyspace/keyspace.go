@@ -2,6 +2,7 @@
 //
 //	PREFIX:NAMESPACE:{TAG}COUNTER[ROUTE][WINDOW]
 //	PREFIX:NAMESPACE:{TAG}COUNTER.CALL            the record of one call's charge to a counter
+//	PREFIX:NAMESPACE:{TAG}bans                    the bans by hand
 //
 // TAG is a keyed hash of the identity, so limits on one identity share a slot
 // of a Redis Cluster. COUNTER is a letter for the policy's kind, then a keyed
@@ -96,6 +97,12 @@ func appendWindow(key []byte, start chrono.Micros) []byte {
 	var millis [8]byte
 	binary.BigEndian.PutUint64(millis[:], uint64(start/1000))
 	return encoding.AppendEncode(key, millis[8-windowBytes:])
+}
+
+// Bans is the key of the namespace's bans by hand. Its tail is too short for a counter's.
+func (k *Keyspace) Bans() string {
+	salt := k.Salt("bans")
+	return k.Key(new(salt.Hash("")), "bans", "", 0)
 }
 
 // InWindow turns the key of one window into that of the same counter's window with another start.

@@ -30,6 +30,7 @@ type Store interface {
 	Sharded() bool
 	Memory
 	Scanner
+	Documents
 }
 
 // The errors of a transaction wrap one of these.

@@ -10,3 +10,6 @@ import (
 func (m *Meter) Scan(ctx context.Context, scan store.Scan) (found []store.Found, next string, err error) {
 	return m.store.Scan(ctx, scan)
 }
+
+// Documents returns the store's.
+func (m *Meter) Documents() store.Documents { return m.store }

@@ -110,6 +110,9 @@ type Refusal struct {
 	Message string
 	// Limit is the one that needs an identity, if that is the cause.
 	Limit *Limit
+	// Ban is the one by hand, if that is the cause, and Policy is the one whose routes it covers, or nil.
+	Ban    *Ban
+	Policy *Policy
 }
 
 // Cause is a kind of Refusal.
@@ -131,6 +134,8 @@ const (
 	NoMemory
 	// Busy means that the request is costly to plan, and did not get its turn.
 	Busy
+	// Banned means that a person has banned the client.
+	Banned
 )
 
 func invalid(format string, args ...any) *Refusal {
@@ -149,6 +154,9 @@ func (p *Plan) MakeWithin(steps ruleset.Budget, rules *Rules, v *View, purpose P
 	p.hashes, v.budget, v.known, v.knownValues = lastHash{}, steps, v.known[:0], v.knownValues[:0]
 	p.clear()
 	p.Refusal = p.validate(v)
+	if bans := rules.bans.Load(); bans != nil && p.Refusal == nil && purpose != Adjust {
+		p.Refusal = p.bar(bans, v)
+	}
 	if p.Refusal != nil {
 		return true
 	}

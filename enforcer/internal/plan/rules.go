@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/internal/keyspace"
@@ -12,7 +13,7 @@ import (
 // AllNamespaces takes a namespace's place in the keys of counters that all of them share.
 const AllNamespaces = "_cluster"
 
-// Rules is a namespace's rule set, compiled. It does not change. The zero value has no policies.
+// Rules is a namespace's rule set, compiled. Only its bans change. The zero value has no policies.
 type Rules struct {
 	Namespace string
 	Revision  int64
@@ -30,6 +31,9 @@ type Rules struct {
 	enforced, shadow index
 	// replacers has the policies that replace others. It is nil if none does.
 	replacers *index
+	keys      *keyspace.Keyspace
+	// bans is nil while there are none.
+	bans atomic.Pointer[bans]
 }
 
 // Policy is a compiled policy, with the parts of its keys worked out.
@@ -75,6 +79,7 @@ type Limit struct {
 func Compile(set *ruleset.Set, prefix string, secret []byte) (*Rules, error) {
 	rules := &Rules{Namespace: set.Namespace, Revision: set.Revision, byName: make(map[string]*Policy, len(set.Policies))}
 	own, shared := keyspace.New(prefix, set.Namespace, secret), keyspace.New(prefix, AllNamespaces, secret)
+	rules.keys = own
 	compiled, err := set.Compile()
 	if err != nil {
 		return nil, err

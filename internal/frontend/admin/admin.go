@@ -51,6 +51,7 @@ type server struct {
 func (s *server) routes(e *enforcer.Enforcer) {
 	usageCall.serve(s, e.Usage)
 	resetCall.serve(s, e.Reset)
+	s.banRoutes(e)
 	grantCall.serve(s, func(ctx context.Context, g grant) (*enforcer.Standing, error) {
 		return e.Grant(ctx, g.Target, g.Amount)
 	})

@@ -27,6 +27,7 @@ const DefaultMaxBytes = 64 << 20
 // Store is a store.Store in memory.
 type Store struct {
 	store.Inventories
+	documents
 	started time.Time
 
 	mu      sync.Mutex

@@ -1,0 +1,421 @@
+package enforcer_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/enforcer/store/redisstore"
+	"github.com/weir-dev/weir/internal/body"
+	"github.com/weir-dev/weir/internal/testenv"
+)
+
+type order = enforcer.BanOrder
+
+const (
+	roomy     = "limits: [{name: l, algorithm: FixedWindow, rate: 1000/h}]"
+	punishing = "limits: [{name: l, algorithm: FixedWindow, rate: 1/h, penalty: {after: 1, within: 1h, ban: 2h}}]"
+)
+
+func (r *rig) ban(o order) *enforcer.BanList {
+	r.t.Helper()
+	o.For = cmp.Or(o.For, time.Hour)
+	list, err := r.Ban(r.t.Context(), o)
+	testenv.Must(r.t, err)
+	return list
+}
+
+func (r *rig) unban(o order) *enforcer.BanList {
+	r.t.Helper()
+	list, err := r.Unban(r.t.Context(), o)
+	testenv.Must(r.t, err)
+	return list
+}
+
+func (r *rig) syncBans() *rig {
+	r.t.Helper()
+	testenv.Must(r.t, r.SyncBans(r.t.Context()))
+	return r
+}
+
+// bans words all the pages of the default namespace's bans.
+func (r *rig) bans(ctx context.Context) string {
+	r.t.Helper()
+	var rows []string
+	for query, first := (enforcer.BanQuery{}), true; first || query.Cursor != ""; first = false {
+		page, err := r.Bans(ctx, query)
+		testenv.Must(r.t, err)
+		for _, ban := range page.Bans {
+			rows = append(rows, fmt.Sprint(ban.Cause, " ", ban.Source, " ", cmp.Or(ban.Policy, "*"), " ", time.Duration(ban.LeftMs)*time.Millisecond))
+		}
+		query.Cursor = page.Next
+	}
+	slices.Sort(rows)
+	return strings.Join(rows, ", ")
+}
+
+func onPath(path string, req request) request {
+	req.Path = path
+	return req
+}
+
+func TestABanHoldsOnEveryEnforcerUntilItEnds(t *testing.T) {
+	onEveryStore(t, enforcer.Options{}, func(t *testing.T, r *rig) {
+		const policy = "p: identity: [{clientIP: {}}], " + roomy
+		other := r.apply(policy).another().apply(policy)
+		client := fromAddress("203.0.113.5")
+		r.ban(order{Identity: "203.0.113.5"})
+		d := r.expect(client, 429)
+		same(t, "the reason", d.Reason, enforcer.Banned)
+		same(t, "the wait", d.RetryAfter, time.Hour)
+		other.syncBans().expect(client, 429)
+		other.expect(fromAddress("203.0.113.6"), 200)
+		// An enforcer may learn of a ban before it has the namespace's policies, and keeps it when they change.
+		r.another().syncBans().apply(policy).apply(policy).expect(client, 429)
+
+		usage := other.usage(target{Policy: "p", Identity: "203.0.113.5"})
+		same(t, "usage", figures(usage), "l 0/1000+0=0")
+		same(t, "the ban in usage", usage.Counters[0].BannedMs, time.Hour.Milliseconds())
+
+		other.unban(order{Identity: "203.0.113.5"})
+		r.syncBans().expect(client, 200)
+		r.ban(order{Identity: "203.0.113.5", For: time.Minute})
+		r.pass(time.Minute - time.Microsecond)
+		r.expect(client, 429)
+		r.pass(time.Microsecond)
+		r.expect(client, 200)
+		same(t, "the bans", r.bans(t.Context()), "")
+	})
+}
+
+func TestWhatABanCovers(t *testing.T) {
+	policies := []string{
+		"login: routes: [{path: /login}], exempt: [{methods: [GET]}], identity: [{bodyField: name, ignoreCase: true}], response: {statusCode: 403}, " + roomy,
+		"api: routes: [{path: /api}], identity: [{header: X-Key}, {clientIP: {ipv4Prefix: 24}}], " + roomy,
+		"orgs: routes: [{path: '/orgs/{org}'}], identity: [{all: [{pathParam: org}, {attribute: user}]}], " + roomy,
+		"trial: mode: Shadow, routes: [{path: /trial}], identity: [{attribute: user}], " + roomy,
+	}
+	at := func(path, ip string, headers ...string) request { return onPath(path, fromAddress(ip, headers...)) }
+	form := func(path, text string) request {
+		return request{Method: "POST", Path: path, Body: body.New([]byte(text), []string{"application/x-www-form-urlencoded"}, nil, 1<<10)}
+	}
+	var crowd []string
+	for i := range enforcer.MaxValues {
+		crowd = append(crowd, "X-Key", fmt.Sprint(i))
+	}
+	const ip = "192.0.2.1"
+	for name, c := range map[string]struct {
+		ban     order
+		status  int
+		barred  []request
+		allowed []request
+	}{
+		"an address": {order{Identity: ip}, 429,
+			[]request{at("/unlimited", ip), at("/api", "::ffff:"+ip), at("/", "64:ff9b::"+ip)},
+			[]request{at("/api", "192.0.2.2"), {Path: "/api"}, {Namespace: "neighbour", IP: netip.MustParseAddr(ip)}}},
+		"an IPv6 address": {order{Identity: "2001:db8::1"}, 429, []request{at("/", "2001:db8::2")}, []request{at("/", "2001:db8:0:1::1")}},
+		"a network": {order{Identity: "10.1.2.3/15"}, 429,
+			[]request{at("/", "10.0.0.0"), at("/", "10.1.255.255")}, []request{at("/", "10.2.0.0"), at("/", "2001:db8::1")}},
+		"an address on a policy's routes": {order{Policy: "login", Identity: ip}, 403,
+			[]request{at("/login", ip), at("//Login/", ip)},
+			[]request{at("/api", ip), {Method: "GET", Path: "/login", IP: netip.MustParseAddr(ip)}}},
+		"a header": {order{Identity: "k1", Source: "X-Key"}, 429,
+			[]request{at("/unlimited", ip, "X-Key", "k1"), at("/api", ip, "X-Key", "k2", "x-key", "k1")},
+			[]request{at("/api", ip, "X-Key", "k2"), {Namespace: "neighbour", Headers: fields("X-Key", "k1")}}},
+		"a header in a crowd": {order{Identity: "k1", Source: "X-Key"}, 400, []request{at("/unlimited", ip, append(crowd, "X-Key", "k1")...)}, nil},
+		"a header on a policy's routes": {order{Policy: "api", Identity: "k1"}, 429,
+			[]request{at("/api", ip, "X-Key", "k1")}, []request{at("/unlimited", ip, "X-Key", "k1")}},
+		"a body field": {order{Identity: "Ann", Source: "bodyField"}, 429,
+			[]request{form("/login", "name=ANN")}, []request{form("/login", "name=bob"), form("/api", "name=ann")}},
+		"a composite": {order{Policy: "orgs", Identity: "acme,ann"}, 429,
+			[]request{onPath("/orgs/acme", asUser("ann"))}, []request{onPath("/orgs/acme", asUser("bob")), onPath("/orgs/other", asUser("ann"))}},
+		"a Shadow policy's routes": {order{Policy: "trial", Identity: "ann"}, 429,
+			[]request{onPath("/trial", asUser("ann"))}, []request{onPath("/api", asUser("ann"))}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, enforcer.Options{}).apply(policies...)
+			testenv.Must(t, r.Apply(ruleSet(t, "neighbour", policies...)))
+			r.ban(c.ban)
+			for _, req := range c.barred {
+				r.expect(req, c.status)
+			}
+			for _, req := range c.allowed {
+				r.expect(req, 200)
+			}
+			r.unban(c.ban)
+			r.expect(c.barred[0], 200)
+		})
+	}
+}
+
+func TestABannedAddressDoesNotHaveItsBodyRead(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).apply("login: identity: [{bodyField: name}], " + roomy)
+	r.ban(order{Identity: "ann"})
+	r.ban(order{Identity: "192.0.2.1"})
+	for ip, want := range map[string]enforcer.Reason{"192.0.2.1": enforcer.Banned, "192.0.2.2": enforcer.NeedsBody} {
+		same(t, ip, r.decide(request{IP: netip.MustParseAddr(ip), BodyPending: true}).Reason, want)
+	}
+}
+
+func TestPenaltiesAreListedAndLifted(t *testing.T) {
+	onEveryStore(t, enforcer.Options{}, func(t *testing.T, r *rig) {
+		r.apply("p: identity: [{header: X-Key}], " + punishing)
+		first, second := fromAddress("192.0.2.1", "X-Key", "first"), fromAddress("192.0.2.1", "X-Key", "second")
+		r.expect(fromAddress("192.0.2.1", "X-Key", "innocent"), 200)
+		r.expect(first, 200, 429, 429)
+		hash := loggedHash.FindStringSubmatch(r.log.String())[1]
+		r.expect(second, 200, 429, 429)
+		r.ban(order{Identity: hash})
+		same(t, "the bans", r.bans(t.Context()), "Manual header:x-key * 1h0m0s, Penalty header:x-key p 2h0m0s, Penalty header:x-key p 2h0m0s")
+		for want, req := range map[enforcer.BanCause]request{enforcer.BannedByHand: first, enforcer.BannedByPenalty: second} {
+			list, err := r.BansOn(t.Context(), &req)
+			if err != nil || len(list.Bans) != 1 || list.Bans[0].Cause != want {
+				t.Errorf("got %+v, %v, want one ban with the cause %s", list, err, want)
+			}
+		}
+
+		same(t, "the bans that a value lifts", len(r.unban(order{Identity: "first"}).Bans), 2)
+		r.expect(first, 200)
+		same(t, "the bans", r.bans(t.Context()), "Penalty header:x-key p 2h0m0s")
+		r.expect(second, 429)
+	})
+}
+
+func TestBadBansNameTheCause(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).apply("p: identity: [{header: X-Key}, {cookie: id}], "+roomy, "ip: identity: [{clientIP: {}}], "+roomy)
+	for want, o := range map[string]order{
+		`no policy "absent" in force; it has p, ip`:       {Policy: "absent", Identity: "192.0.2.1"},
+		`knows no namespace "absent"`:                     {Namespace: "absent", Identity: "192.0.2.1"},
+		"give an identity":                                {},
+		"is no valid address or CIDR":                     {Identity: "192.0.2.0/33"},
+		"no valid address or CIDR, such as":               {Identity: "192.0.2.256"},
+		"no valid address":                                {Identity: "2001:db8:::1/64"},
+		"valid address or CIDR":                           {Identity: "10.0/16"},
+		"0.0.0.0/0 is too wide":                           {Identity: "0.0.0.0/0"},
+		"the hash is malformed":                           {Identity: "hash:short"},
+		"holds anything under hash:AAAAbbbbCCCCdddd":      {Identity: "hash:AAAAbbbbCCCCdddd"},
+		`choose with "source" from header:x-key, cookie`:  {Identity: "k1"},
+		"fits nothing that policy ip counts by: clientIP": {Policy: "ip", Identity: "k1"},
+		"ip is a policy":                                  {Identity: "ip"},
+		"from a second to 366 days":                       {Identity: "192.0.2.1", For: -time.Hour},
+		"the reason is longer":                            {Identity: "192.0.2.1", Reason: strings.Repeat("x", 201)},
+	} {
+		o.For = cmp.Or(o.For, time.Hour)
+		_, err := r.Ban(t.Context(), o)
+		mentions(t, err, want)
+	}
+	same(t, "the bans", r.bans(t.Context()), "")
+
+	r.ban(order{Identity: "192.0.2.0/24"})
+	_, err := r.Unban(t.Context(), order{Identity: "192.0.2.1"})
+	mentions(t, err, "no ban of its own that you can lift in namespace default; but 192.0.2.0/24 is banned by hand from the whole namespace")
+}
+
+func TestTheBanOfAPolicyThatIsGoneIsDormant(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).apply("p: " + roomy)
+	ban := order{Policy: "p", Identity: "192.0.2.1"}
+	r.ban(ban)
+	r.apply().expect(fromAddress("192.0.2.1"), 200)
+	same(t, "dormant", r.unban(ban).Bans[0].Dormant, true)
+	r.apply("p: "+roomy).expect(fromAddress("192.0.2.1"), 200)
+}
+
+func TestATenantChangesNothingOfAClusterPolicy(t *testing.T) {
+	r := newRig(t, enforcer.Options{})
+	byAddress := "identity: [{clientIP: {}}], " + punishing
+	set := ruleSet(t, "default", "cluster/shared: routes: [{path: /shared}], "+byAddress, "cluster/own: routes: [{path: /own}], "+byAddress, "cluster/quota: "+roomy)
+	set.Policies[0].SharedCounters = true
+	testenv.Must(t, r.Apply(set))
+	tenant := enforcer.WithActor(t.Context(), enforcer.Actor{Name: "tess", TokenID: "t1", Namespace: "default"})
+	const ip = "192.0.2.1"
+	r.expect(onPath("/shared", fromAddress(ip)), 200, 429)
+	r.expect(onPath("/own", fromAddress(ip)), 200, 429)
+	r.ban(order{Policy: "cluster/quota", Identity: ip})
+	before := r.bans(t.Context())
+	same(t, "an administrator's list", before, "Manual clientIP cluster/quota 1h0m0s, Penalty clientIP cluster/own 2h0m0s, Penalty clientIP cluster/shared 2h0m0s")
+	same(t, "the tenant's list", r.bans(tenant), "Manual clientIP cluster/quota 1h0m0s, Penalty clientIP cluster/own 2h0m0s")
+
+	second := func(_ any, err error) error { return err }
+	for name, err := range map[string]error{
+		"reset":                     second(r.Reset(tenant, target{Policy: "cluster/quota"})),
+		"grant":                     second(r.Grant(tenant, target{Policy: "cluster/quota"}, 1)),
+		"ban":                       second(r.Ban(tenant, order{Policy: "cluster/quota", Identity: ip, For: time.Second})),
+		"unban":                     second(r.Unban(tenant, order{Policy: "cluster/own", Identity: ip})),
+		"a shared identity's usage": second(r.Usage(tenant, target{Policy: "cluster/shared", Identity: ip})),
+	} {
+		if !errors.Is(err, enforcer.ErrForbidden) {
+			t.Errorf("%s: got %v, want it forbidden", name, err)
+		}
+	}
+	mentions(t, second(r.Unban(tenant, order{Identity: ip})), "only an administrator can lift")
+	same(t, "the bans afterwards", r.bans(t.Context()), before)
+	usage, err := r.Usage(tenant, target{Policy: "cluster/quota"})
+	testenv.Must(t, err)
+	same(t, "the quota", figures(usage), "l 2/1000+0=998")
+
+	testenv.Must(t, second(r.Ban(tenant, order{Identity: "192.0.2.2", For: time.Hour})))
+	if log := r.log.String(); !strings.Contains(log, "for=1h0m0s user=tess tokenID=t1") || strings.Contains(log, "192.0.2") {
+		t.Errorf("want the user in the log, and no address:\n%s", log)
+	}
+}
+
+func TestBansAreBoundedForEachNamespace(t *testing.T) {
+	r := newRig(t, enforcer.Options{})
+	// A long source fills the room for text in a fraction of the bans.
+	policies := []string{"cluster/c: " + roomy, "p: identity: [{attribute: " + strings.Repeat("a", 4<<10) + "}], " + roomy}
+	r.apply(policies...)
+	testenv.Must(t, r.Apply(ruleSet(t, "neighbour", policies...)))
+	var err error
+	made := 0
+	for ; err == nil && made <= enforcer.MaxBans; made++ {
+		_, err = r.Ban(t.Context(), order{Identity: fmt.Sprint("u", made), For: time.Hour})
+	}
+	mentions(t, err, "no room for another ban")
+	r.ban(order{Identity: "u0", For: 2 * time.Hour})
+	r.ban(order{Namespace: "neighbour", Identity: "one more"})
+	r.ban(order{Policy: "cluster/c", Identity: "192.0.2.1"})
+	r.pass(time.Hour)
+	r.ban(order{Identity: "one more"})
+}
+
+func TestBansFromSeveralEnforcersAtOnceAreAllKept(t *testing.T) {
+	r := newRig(t, enforcer.Options{Store: openRedis(t, sharedRedis.URL, redisstore.Standalone)})
+	var running sync.WaitGroup
+	rigs := []*rig{r.apply(), r.another().apply(), r.another().apply()}
+	for i, one := range rigs {
+		running.Go(func() {
+			for j := range 5 {
+				if _, err := one.Ban(t.Context(), order{Identity: fmt.Sprintf("10.0.%d.%d", i, j), For: time.Hour}); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	running.Wait()
+	for _, one := range slices.Concat(rigs, rigs) {
+		one.syncBans()
+	}
+	for _, one := range rigs {
+		for n := range 15 {
+			one.expect(fromAddress(fmt.Sprintf("10.0.%d.%d", n/5, n%5)), 429)
+		}
+	}
+}
+
+func TestEnforcersRestoreTheBansThatRedisLoses(t *testing.T) {
+	server := testenv.StartRedis(t)
+	const policy, secret = "p: identity: [{header: X-Key}], " + roomy, "marker-of-a-secret"
+	r := newRig(t, enforcer.Options{Store: openRedis(t, server.URL, redisstore.Standalone), IdentityKey: []byte("identity key")}).apply(policy)
+	newcomer := func() *rig { return r.another().apply(policy) }
+	keyHolder, first, second := request{Headers: fields("X-Key", secret)}, fromAddress("192.0.2.1"), fromAddress("192.0.2.2")
+	dump := func() map[string]string {
+		values := map[string]string{}
+		for _, key := range server.Client.Keys(t.Context(), r.options.Prefix+":*bans*").Val() {
+			values[key] = server.Client.Get(t.Context(), key).Val()
+			same(t, key+" expires", server.Client.PTTL(t.Context(), key).Val() > 0, true)
+		}
+		return values
+	}
+	flush := func() { testenv.Must(t, server.Client.FlushAll(t.Context()).Err()) }
+
+	made := r.ban(order{Identity: secret})
+	r.ban(order{Identity: "192.0.2.1"})
+	snapshot := dump()
+	same(t, "the number of keys", len(snapshot), 4)
+	if stored := fmt.Sprint(snapshot, r.log); strings.Contains(stored, "192.0.2.1") || strings.Contains(fmt.Sprintf("%s %+v %q", stored, made, made.Bans[0].Value), secret) {
+		t.Errorf("an identity shows in %q or %+v", stored, made)
+	}
+
+	// Redis restarts with nothing.
+	flush()
+	r.syncBans().expect(keyHolder, 429)
+	stale := newcomer().syncBans()
+	stale.expect(keyHolder, 429)
+
+	// It fails over to a replica that missed an unban, as one enforcer did.
+	r.unban(order{Identity: "192.0.2.1"})
+	for key, value := range snapshot {
+		testenv.Must(t, server.Client.Set(t.Context(), key, value, time.Hour).Err())
+	}
+	stale.syncBans()
+	r.syncBans().expect(first, 200)
+	stale.syncBans().expect(first, 200)
+
+	// It restarts, and the first to write is an enforcer that has just started too.
+	flush()
+	early := newcomer()
+	early.ban(order{Identity: "192.0.2.2"})
+	for _, one := range []*rig{r.syncBans(), early.syncBans(), newcomer().syncBans()} {
+		one.expect(keyHolder, 429)
+		one.expect(second, 429)
+		one.expect(first, 200)
+	}
+
+	// It is full, and then it is down.
+	testenv.Must(t, server.Client.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	r.ban(order{Identity: "192.0.2.1"})
+	server.Kill()
+	mentions(t, r.SyncBans(t.Context()), "not answering")
+	same(t, "the reason", r.decide(first).Reason, enforcer.Banned)
+	same(t, "the listed bans", strings.Count(r.bans(t.Context()), "Manual"), 3)
+	_, err := r.Unban(t.Context(), order{Identity: "192.0.2.1"})
+	mentions(t, err, "nothing was changed")
+}
+
+func TestASidecarFollowsItsNamespacesBans(t *testing.T) {
+	server := testenv.StartRedis(t)
+	central := newRig(t, enforcer.Options{Store: openRedis(t, server.URL, redisstore.Standalone)}).apply()
+	// These are the least rights that docs/redis.md lists.
+	testenv.Must(t, server.Client.ACLSetUser(t.Context(), "fenced", "on", ">pw", "~"+central.options.Prefix+":default:*", "+eval", "+evalsha", "+mget", "+set", "+del", "+expire").Err())
+	fenced, err := redisstore.Open(redisstore.Options{URL: strings.Replace(server.URL, "://", "://fenced:pw@", 1), Prefix: central.options.Prefix, Timeout: 30 * time.Second})
+	testenv.Must(t, err)
+	t.Cleanup(func() { _ = fenced.Close() })
+	sidecar := newRig(t, enforcer.Options{Store: fenced, Prefix: central.options.Prefix, Namespace: "default"}).apply()
+
+	central.ban(order{Identity: "192.0.2.1"})
+	sidecar.syncBans().expect(fromAddress("192.0.2.1"), 429)
+	notes := sidecar.unban(order{Identity: "192.0.2.1"}).Notes
+	sidecar.expect(fromAddress("192.0.2.1"), 200)
+	same(t, "a note that the others were not told", len(notes) == 1 && strings.Contains(notes[0], "have not been told"), true)
+}
+
+// BenchmarkBans decides a request that no ban covers, in memory.
+func BenchmarkBans(b *testing.B) {
+	for _, c := range []struct {
+		name  string
+		count int
+		ban   func(i int) string
+	}{
+		{"none", 0, nil},
+		{"one address", 1, func(int) string { return "10.0.0.1" }},
+		{"most addresses", enforcer.MaxBans, func(i int) string { return fmt.Sprintf("10.0.%d.%d", i/256, i%256) }},
+		{"most keys and networks of every length", enforcer.MaxBans, func(i int) string {
+			if i <= 24 {
+				return fmt.Sprintf("10.0.0.0/%d", 8+i)
+			}
+			return fmt.Sprint("key", i)
+		}},
+	} {
+		r := newRig(b, enforcer.Options{}).apply("p: identity: [{header: X-Key}], limits: [{name: l, algorithm: FixedWindow, rate: 999999999999/h}]")
+		for i := range c.count {
+			r.ban(order{Identity: c.ban(i)})
+		}
+		req := fromAddress("192.0.2.1", "X-Key", "innocent")
+		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for ctx := b.Context(); b.Loop(); {
+				if d := r.Decide(ctx, &req); !d.Allowed() {
+					b.Fatal(d)
+				}
+			}
+		})
+	}
+}
