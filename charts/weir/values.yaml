@@ -30,6 +30,10 @@ enforcer:
   replicas: 2
   # Serve the JSON API on port 8082, to apps that send a ServiceAccount token with the audience "weir".
   appListener: true
+  # Serve weir top, ban, usage and the like on port 8083, to whoever has the edit role in a namespace.
+  tenantListener: true
+  # The groups that may reach that port through the API server. Reaching it grants nothing.
+  tenantGroups: ["system:authenticated"]
   # Flags of `weir enforcer`, without the dashes. A list repeats its flag.
   #   trusted-proxies: 10.0.0.0/8
   #   jwt-issuer: ["https://id.example=https://id.example/jwks.json"]
@@ -93,6 +97,8 @@ networkPolicy:
   # Who may call port 8082, where a token confines each caller to its own namespace.
   apps:
     - namespaceSelector: {}
+  # Who may call port 8083, such as an ipBlock with the API server's addresses. Empty means anyone: each call needs a token.
+  apiServer: []
   # Who may read metrics.
   scrapers:
     - namespaceSelector:

@@ -28,6 +28,7 @@ spec:
         - --http-addr=:8080
         - --grpc-addr=:8081
         - --app-addr=:8082
+        - --tenant-addr=:8083
         - --proxy-addr=:8000
         - --metrics-addr=:9090
         - --identity-key-file=/etc/weir/identity-key
@@ -58,6 +59,8 @@ spec:
           name: grpc
         - containerPort: 8082
           name: app
+        - containerPort: 8083
+          name: tenant
         - containerPort: 9090
           name: metrics
         readinessProbe:

@@ -21,7 +21,7 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  # The issuer and the public keys of apps' tokens. Most clusters let every account read these.
+  # The issuer and the public keys of apps' and tenants' tokens. Most clusters let every account read these.
   - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
     verbs: [get]
 ---

@@ -5,3 +5,4 @@ resources:
   - aggregated.yaml
   - controller.yaml
   - enforcer.yaml
+  - tenants.yaml

@@ -41,8 +41,9 @@ request, Weir cannot tell which override it would earn.` + targetHelp,
 func newResetCommand() *cobra.Command {
 	return newAdminCommand(&cobra.Command{
 		Use:   "reset POLICY [IDENTITY]",
-		Short: "Clear an identity's counters and bans",
-		Long: `Clear an identity's counters, grants and bans, on every enforcer within a second.
+		Short: "Clear an identity's counters and penalties",
+		Long: `Clear an identity's counters, grants and penalties, on every enforcer within a
+second. A ban by hand stays until weir unban.
 
 A Bloom filter cannot be reset. Counters that the identity shares with others
 are left alone.` + targetHelp,

@@ -25,7 +25,7 @@ import (
 
 func TestClusterScripts(t *testing.T) {
 	t.Parallel()
-	api := kubeenv.Start(t)
+	api := kubeenv.Start(t, startPodNetwork(t))
 	objects, err := os.ReadFile("testdata/cluster/objects.yaml")
 	testenv.Must(t, err)
 	kubectl := func(stdin string, args ...string) {
@@ -35,9 +35,14 @@ func TestClusterScripts(t *testing.T) {
 	kubectl(strings.ReplaceAll(string(objects), "KUBELET_PORT", startKubelet(t, "weir-system/enforcer-ready", "forum/app")), "create", "--filename=-")
 	kubectl("", "patch", "-n", "weir-system", "pod/enforcer-ready", "--subresource=status", "--patch", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
 
+	tenantAddr := testenv.FreeAddr(t)
+	installTenantAccess(t, api, tenantAddr)
+
 	testenv.Start(t, testenv.Command{Path: testenv.Weir(t), Args: []string{"controller", "--kubeconfig", api.Kubeconfig, "--metrics-addr", testenv.FreeAddr(t)}})
-	enforcer := testenv.StartEnforcer(t, "--kubeconfig", api.Kubeconfig, "--redis", testenv.StartRedis(t).URL, "--redis-timeout=30s")
+	enforcer := testenv.StartEnforcer(t, "--kubeconfig", api.Kubeconfig, "--redis", testenv.StartRedis(t).URL, "--redis-timeout=30s", "--tenant-addr", tenantAddr)
 	kubectl("", "wait", "--for=condition=Ready", "--timeout=1m", "-n", "forum", "wrl/login", "cwrl/quota")
+	kubectl("", "wait", "--for=condition=Ready", "--timeout=1m", "-n", "shop", "wrl/checkout")
+	testTenantTokens(t, api, tenantAddr)
 
 	plugins := t.TempDir()
 	for _, name := range []string{"kubectl-weir", "kubectl_complete-weir"} {
@@ -46,7 +51,7 @@ func TestClusterScripts(t *testing.T) {
 	runWith(t, "testdata/cluster", map[string]string{
 		"KUBECONFIG": api.Kubeconfig, "TENANT": api.As(t, "tenant").Kubeconfig, "ENFORCER": enforcer.HTTPAddr,
 		"WEIR_ADMIN_PORT": testenv.Port(enforcer.AdminAddr), "IDLE_PORT": testenv.Port(testenv.FreeAddr(t)),
-		"KUBECTL": testenv.Program(t, "kubectl"), "PLUGINS": plugins,
+		"KUBECTL": testenv.Program(t, "kubectl"), "PLUGINS": plugins, "EDNA": api.As(t, "edna").Kubeconfig,
 	})
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/weir-dev/weir/internal/frontend"
 	"github.com/weir-dev/weir/internal/frontend/admin"
 	"github.com/weir-dev/weir/internal/frontend/budget"
+	"github.com/weir-dev/weir/internal/remote"
 	"github.com/weir-dev/weir/internal/satoken"
 	"github.com/weir-dev/weir/internal/servertls"
 )
@@ -79,9 +80,16 @@ func (f *enforcerFlags) tokenListeners(e *enforcer.Enforcer, calls *budget.Budge
 	if err != nil {
 		return nil, nil, err
 	}
+	// The listener paces each namespace. One limit for all would let a tenant keep the others waiting.
+	config.QPS = -1
+	cluster, err := remote.New(config, f.kube.SystemNamespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	tenants := admin.TenantHandler(e, tokens.Tenant, cluster.Published)
 	return []listener{
 		{"app", f.appAddr, frontend.NewHTTPServer(e, calls.Account("app"), frontend.HTTPOptions{Apps: tokens.Namespace, TLS: appTLS, Logger: logger})},
-		{"tenant", f.tenantAddr, frontend.NewTLSHandlerServer(admin.TenantHandler(e, tokens.Tenant), tenantTLS, calls.Account("tenant"), logger)},
+		{"tenant", f.tenantAddr, frontend.NewTLSHandlerServer(tenants, tenantTLS, calls.Account("tenant"), logger)},
 	}, tokens, nil
 }
 

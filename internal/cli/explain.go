@@ -29,7 +29,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain [URL]",
 		Short: "Show how the policies see a request",
 		Long: `Show how the policies see a request: its namespace, which policies apply and why
-the others do not, the identity, and the override. No counter is read or charged.
+the others do not, the identity, and the override. Nothing is charged. With a
+cluster or --admin-addr, an enforcer is asked which bans the request meets.
 
 The URL may be a path alone. The policies are those of --policies, or else the
 cluster's, as far as you may read them. Give --jwt-issuer, --trusted-proxies and
@@ -66,7 +67,7 @@ type explainer struct {
 	policies          []string
 	expect, expectNot []string
 	server            enforcerFlags
-	kube              kubectlFlags
+	adminConnection
 }
 
 func (x *explainer) register(cmd *cobra.Command) {
@@ -82,7 +83,7 @@ func (x *explainer) register(cmd *cobra.Command) {
 	for _, name := range []string{"jwt-issuer", "trusted-proxies", "client-ip-header", "default-namespace", "max-body"} {
 		flags.AddFlag(serverFlags.Lookup(name))
 	}
-	x.kube.register(cmd, "namespace that the caller names, or * for none (default: the context's, if it sets one)")
+	x.registerIn(cmd, "namespace that the caller names, or * for none (default: the context's, if it sets one)")
 
 	for _, name := range []string{"expect", "expect-not"} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, completeWith(func(ctx context.Context) ([]string, error) {
@@ -141,6 +142,7 @@ func (x *explainer) explain(ctx context.Context, stdin io.Reader, stderr io.Writ
 
 	report.Explanation = e.Explain(ctx, request)
 	report.Notes = slices.Concat(rules.Gaps, claims.notes, claims.noteOnAudience(), notesOn(&report.Explanation, request, rules.Sets))
+	x.addBans(ctx, request, report)
 	return report, nil
 }
 

@@ -15,6 +15,8 @@ import (
 
 type explanationReport struct {
 	enforcer.Explanation
+	// Bans are those that an enforcer has for the request.
+	Bans []enforcer.Ban `json:"bans,omitempty"`
 	// Notes say what could not be read or verified.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -107,6 +109,7 @@ func (r *explanationReport) writeText(w io.Writer) {
 			}
 		}
 	}
+	r.writeBans(w)
 	writeNotes(w, r.Notes)
 }
 

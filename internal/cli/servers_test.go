@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -25,7 +26,7 @@ func runWith(t *testing.T, dir string, variables map[string]string) {
 			}
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "check": check},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "check": check, "await": await},
 	})
 }
 
@@ -35,14 +36,32 @@ func check(ts *testscript.TestScript, negated bool, args []string) {
 		ts.Fatalf("usage: check ADDRESS BODY STATUS...")
 	}
 	for i, want := range args[2:] {
-		response, err := http.Post("http://"+args[0]+"/v1/check", "application/json", strings.NewReader(args[1]))
-		ts.Check(err)
-		body, err := io.ReadAll(response.Body)
-		ts.Check(errors.Join(err, response.Body.Close()))
-		if strconv.Itoa(response.StatusCode) != want {
-			ts.Fatalf("call %d got %d %s, want %s", i+1, response.StatusCode, body, want)
+		if status, body := ask(ts, args[0], args[1]); status != want {
+			ts.Fatalf("call %d got %s %s, want %s", i+1, status, body, want)
 		}
 	}
+}
+
+// await asks an enforcer until it gives a status: await ADDRESS BODY 429.
+func await(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) != 3 {
+		ts.Fatalf("usage: await ADDRESS BODY STATUS")
+	}
+	for start := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		if status, body := ask(ts, args[0], args[1]); status == args[2] {
+			return
+		} else if time.Since(start) > testenv.Patience {
+			ts.Fatalf("got %s %s, want %s", status, body, args[2])
+		}
+	}
+}
+
+func ask(ts *testscript.TestScript, addr, request string) (status string, body []byte) {
+	response, err := http.Post("http://"+addr+"/v1/check", "application/json", strings.NewReader(request))
+	ts.Check(err)
+	body, err = io.ReadAll(response.Body)
+	ts.Check(errors.Join(err, response.Body.Close()))
+	return strconv.Itoa(response.StatusCode), body
 }
 
 func TestAdminScripts(t *testing.T) {
@@ -53,6 +72,6 @@ func TestAdminScripts(t *testing.T) {
 	cutOff := testenv.StartEnforcer(t, policies, "--redis=redis://"+testenv.FreeAddr(t))
 	runWith(t, "testdata/admin", map[string]string{
 		"WEIR_ADMIN_ADDR": a.AdminAddr, "A": a.HTTPAddr, "B": b.HTTPAddr, "B_ADMIN": b.AdminAddr,
-		"NO_REDIS": cutOff.AdminAddr, "METRICS": a.MetricsAddr, "NOTHING": testenv.FreeAddr(t),
+		"POLICIES": strings.TrimPrefix(policies, "--policies="), "NO_REDIS": cutOff.AdminAddr, "METRICS": a.MetricsAddr, "NOTHING": testenv.FreeAddr(t),
 	})
 }

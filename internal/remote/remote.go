@@ -2,8 +2,8 @@
 //
 // It does two things. It finds a namespace's rules, from the published rule set or
 // else by assembling the policies that the user may read, and notes what it could
-// not see. It also opens a port-forward to an enforcer's admin listener. So Weir needs
-// no credentials of its own: the cluster's RBAC decides who may do either.
+// not see. It also reaches an enforcer, by port-forward or as a tenant with a token. So Weir
+// needs no credentials of its own: the cluster's RBAC decides who may do either.
 package remote
 
 import (

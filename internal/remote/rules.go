@@ -55,7 +55,10 @@ func (c *Cluster) RulesOf(ctx context.Context, namespace string) (Rules, error) 
 	var why string
 	switch {
 	case apierrors.IsForbidden(err):
-		why = "you may not read it"
+		if set, err := c.rulesAsTenant(ctx, namespace); err == nil {
+			return Rules{Sets: []*ruleset.Set{set}}, nil
+		}
+		why = "you may not read it, and no enforcer gave it to you as an editor of the namespace"
 	case apierrors.IsNotFound(err):
 		why = "it does not exist"
 	case err != nil:

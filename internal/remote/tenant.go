@@ -11,10 +11,14 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/weir-dev/weir/internal/frontend/admin"
+	"github.com/weir-dev/weir/internal/handoff"
+	"github.com/weir-dev/weir/internal/ruleset"
 	"github.com/weir-dev/weir/internal/satoken"
 )
 
@@ -102,6 +106,28 @@ func (c *Cluster) tenantToken(ctx context.Context, namespace string) (string, er
 		return "", err
 	}
 	return issued.Status.Token, nil
+}
+
+// rulesAsTenant asks an enforcer for a namespace's published rule set.
+func (c *Cluster) rulesAsTenant(ctx context.Context, namespace string) (*ruleset.Set, error) {
+	// The caller has another way, which needs some of its time.
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	access := &TenantAccess{cluster: c, namespace: namespace, mayForward: new(false)}
+	return admin.Client{Proxy: access.Transport}.Rules(ctx, namespace)
+}
+
+// Published reads a namespace's rule set with an enforcer's rights, which are to list ConfigMaps and not to get one.
+func (c *Cluster) Published(ctx context.Context, namespace string) (*ruleset.Set, error) {
+	name := fields.OneTermEqualSelector(metav1.ObjectNameField, handoff.ConfigMapName(namespace))
+	list, err := c.core.ConfigMaps(c.system).List(ctx, metav1.ListOptions{FieldSelector: name.String()})
+	if err != nil {
+		return nil, err
+	}
+	if len(list.Items) == 0 {
+		return nil, fmt.Errorf("no rule set is published for namespace %s", namespace)
+	}
+	return handoff.ReadSet(&list.Items[0])
 }
 
 // proxyTransport puts a request's path under a Service's proxy, and adds the token.

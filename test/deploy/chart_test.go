@@ -148,9 +148,9 @@ func TestAnEmptyListOfPeersAdmitsNobody(t *testing.T) {
 	}
 }
 
-func TestTheAppListenerCanBeLeftOut(t *testing.T) {
-	with, without := render(t, ""), render(t, "enforcer: {appListener: false}")
-	for _, part := range []string{"--app-addr=:8082", "containerPort: 8082", "port: 8082, targetPort: app", "[{port: 8082}]", "/openid/v1/jwks"} {
+func TestTheListenersForTokensCanBeLeftOut(t *testing.T) {
+	with, without := render(t, ""), render(t, "enforcer: {appListener: false, tenantListener: false}")
+	for _, part := range []string{"--app-addr=:8082", "containerPort: 8082", "port: 8082, targetPort: app", "[{port: 8082}]", "/openid/v1/jwks", "8083", "weir-admin"} {
 		if !strings.Contains(with, part) || strings.Contains(without, part) {
 			t.Errorf("want %q by default, and not without the listener", part)
 		}

@@ -73,7 +73,7 @@ func networkPoliciesBlock(t *testing.T, c *cluster) {
 		return c.kubectl(t, "-n", system, "get", c.pods(t, component)[0], "--output=jsonpath={.status.podIP}")
 	}
 	enforcer := podIP("enforcer")
-	apps, redis := []string{enforcers + ":8082"}, []string{"weir-redis." + system + ".svc:6379"}
+	apps, redis := []string{enforcers + ":8082", "weir-admin." + system + ".svc:8083"}, []string{"weir-redis." + system + ".svc:6379"}
 	gateways := []string{enforcers + ":8080", enforcers + ":8081", net.JoinHostPort(enforcer, "8080")}
 	metrics := []string{net.JoinHostPort(enforcer, "9090"), net.JoinHostPort(podIP("controller"), "9090")}
 	all := slices.Concat(apps, gateways, metrics, redis, []string{net.JoinHostPort(enforcer, "9091")})
@@ -99,6 +99,7 @@ func networkPoliciesBlock(t *testing.T, c *cluster) {
 	}
 	appReaches(apps)
 	appDecidesForItsOwnNamespace(t, c)
+	banIsStillInForce(t, c)
 
 	c.kubectl(t, "label", "namespace", shop, "weir.dev/client=true")
 	appReaches(apps, gateways)

@@ -15,8 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -231,7 +229,7 @@ func (l *Ledger) writeIndex(ctx context.Context, namespaces []string) (written b
 		return true, nil
 	}
 	// The index's version need only differ from all before it, whatever the store has forgotten.
-	next := index{1 + rand.Int64N(math.MaxInt64), map[string]int64{}}
+	next := index{randomID(), map[string]int64{}}
 	maps.Copy(next.lists, l.index.lists)
 	for _, namespace := range namespaces {
 		next.lists[namespace] = l.copyOf(namespace).Version

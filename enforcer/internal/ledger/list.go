@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/weir-dev/weir/enforcer/internal/plan"
@@ -9,7 +11,7 @@ import (
 
 // list is one version of a namespace's bans. It does not change. Its JSON is a stored format.
 type list struct {
-	// Origin is the version with which the list began. Lists with the same one are states of one history.
+	// Origin is chosen when the list begins. Lists with the same one are states of one history.
 	Origin  int64 `json:"origin"`
 	Version int64 `json:"version"`
 	// Until is when the last ban ends that the list has ever had. It is kept so long, or an old copy could bring a lifted ban back.
@@ -34,13 +36,16 @@ func (l list) with(bans []plan.Ban, now chrono.Micros) list {
 	// Taking the time keeps two enforcers that went on from different copies from arriving at the same number.
 	l.Version, l.Bans = max(l.Version+1, int64(now)), bans
 	if l.Origin == 0 {
-		l.Origin = l.Version
+		l.Origin = randomID()
 	}
 	for i := range bans {
 		l.Until = max(l.Until, bans[i].End)
 	}
 	return l
 }
+
+// randomID is never 0.
+func randomID() int64 { return 1 + rand.Int64N(math.MaxInt64) }
 
 // merge returns what an enforcer's copy and the store's amount to.
 func merge(own, stored list, now chrono.Micros) list {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/weir-dev/weir/enforcer"
+	"github.com/weir-dev/weir/internal/ruleset"
 	"github.com/weir-dev/weir/internal/satoken"
 )
 
@@ -27,11 +28,34 @@ var errNoToken = errors.New("the call has no token in " + satoken.AdminHeader)
 type Authenticator func(ctx context.Context, token string, peer netip.Addr) (satoken.Tenant, error)
 
 // TenantHandler serves each namespace's counters to the holders of that namespace's tokens.
-func TenantHandler(e *enforcer.Enforcer, authenticate Authenticator) http.Handler {
+// published returns a namespace's rule set, which a tenant has no right to read in the cluster.
+func TenantHandler(e *enforcer.Enforcer, authenticate Authenticator, published func(ctx context.Context, namespace string) (*ruleset.Set, error)) http.Handler {
 	gate := &tenantGate{authenticate: authenticate, turns: map[string]*turns{}}
 	s := &server{admit: gate.admit}
 	s.routes(e)
+	rulesCall.serve(s, func(ctx context.Context, in scope) (*ruleset.Set, error) {
+		set, err := published(ctx, in.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		for i := range set.Policies {
+			// A selector may name other namespaces.
+			set.Policies[i].NamespaceSelector = nil
+		}
+		return set, nil
+	})
 	return s
+}
+
+var rulesCall = Endpoint[scope, *ruleset.Set]{Path: "/v1/rules", Namespace: scopeNamespace}
+
+// Rules returns a namespace's rule set. Only the tenants' listener serves it.
+func (c Client) Rules(ctx context.Context, namespace string) (*ruleset.Set, error) {
+	set, err := rulesCall.call(ctx, c, scope{namespace})
+	if err == nil && (set == nil || set.Namespace != namespace) {
+		return nil, errStranger
+	}
+	return set, err
 }
 
 type tenantGate struct {

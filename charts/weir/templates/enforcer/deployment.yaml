@@ -41,6 +41,9 @@ spec:
         {{- if .Values.enforcer.appListener }}
         - --app-addr=:8082
         {{- end }}
+        {{- if .Values.enforcer.tenantListener }}
+        - --tenant-addr=:8083
+        {{- end }}
         - --proxy-addr=:8000
         - --metrics-addr=:9090
         - --identity-key-file=/etc/weir/identity-key
@@ -69,6 +72,9 @@ spec:
         - {name: grpc, containerPort: 8081}
         {{- if .Values.enforcer.appListener }}
         - {name: app, containerPort: 8082}
+        {{- end }}
+        {{- if .Values.enforcer.tenantListener }}
+        - {name: tenant, containerPort: 8083}
         {{- end }}
         {{- if .Values.enforcer.flags.upstream }}
         - {name: proxy, containerPort: 8000}

@@ -23,8 +23,8 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
-  {{- if .Values.enforcer.appListener }}
-  # The issuer and the public keys of apps' tokens. Most clusters let every account read these.
+  {{- if or .Values.enforcer.appListener .Values.enforcer.tenantListener }}
+  # The issuer and the public keys of apps' and tenants' tokens. Most clusters let every account read these.
   - nonResourceURLs: [/.well-known/openid-configuration, /openid/v1/jwks]
     verbs: [get]
   {{- end }}

@@ -48,3 +48,19 @@ spec:
     - {name: in-flight, algorithm: Concurrency, capacity: 2, maxHold: 1h}
     - {name: devices, algorithm: FixedWindow, rate: 3/12month, counts: Distinct, distinct: {attribute: device}}
     - {name: failures, algorithm: SlidingLog, rate: 5/h, countStatuses: ["401"]}
+---
+apiVersion: weir.dev/v1alpha1
+kind: RateLimitPolicy
+metadata: {name: signin, namespace: incident}
+spec:
+  routes: [{path: /login}]
+  identity: [{clientIP: {}}]
+  limits: [{name: tries, algorithm: SlidingLog, rate: 1/h, penalty: {after: 1, within: 1h, ban: 1h}}]
+---
+apiVersion: weir.dev/v1alpha1
+kind: RateLimitPolicy
+metadata: {name: keys, namespace: incident}
+spec:
+  routes: [{path: /api}]
+  identity: [{header: X-Api-Key}, {attribute: user}]
+  limits: [{name: hourly, algorithm: SlidingLog, rate: 100/h}]
