@@ -156,6 +156,29 @@ func TestWhatABanCovers(t *testing.T) {
 	}
 }
 
+func TestAGatewaysOwnerBansOthersRequestsOnlyByItsPolicyOnTheGateway(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).load(edge, policyOn("infra/front", "", "Gateway/edge"), policyOn("shop/cart", "", "HTTPRoute/main/cart"),
+		httpRoute("shop/main", onEdge+"hostnames: [shop.example], "+rules("cart: path: {value: /cart}", "rest: path: {value: /}")))
+	from := func(ip, path string) request {
+		req := through(t, "infra/edge", to("shop.example"+path))
+		req.IP, req.DryRun = netip.MustParseAddr(ip), true
+		return req
+	}
+	r.ban(order{Namespace: "infra", Identity: "192.0.2.1"})
+	r.expect(from("192.0.2.1", "/"), 200)
+	r.ban(order{Namespace: "infra", Policy: "front", Identity: "192.0.2.2"})
+	r.expect(from("192.0.2.2", "/"), 429)
+	r.ban(order{Namespace: "shop", Policy: "cart", Identity: "192.0.2.3"})
+	r.expect(from("192.0.2.3", "/cart"), 429)
+	r.expect(from("192.0.2.3", "/"), 200)
+
+	probe := from("192.0.2.3", "/cart")
+	probe.Namespace = "shop"
+	if list, err := r.BansOn(t.Context(), &probe); err != nil || len(list.Bans) != 1 {
+		t.Errorf("got %+v, %v, want the ban on the rule", list, err)
+	}
+}
+
 func TestABannedAddressDoesNotHaveItsBodyRead(t *testing.T) {
 	r := newRig(t, enforcer.Options{}).apply("login: identity: [{bodyField: name}], " + roomy)
 	r.ban(order{Identity: "ann"})

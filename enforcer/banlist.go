@@ -157,6 +157,8 @@ func (e *Enforcer) BansOn(ctx context.Context, request *Request) (*BanList, erro
 	var view plan.View
 	var p plan.Plan
 	view.Reset(ctx, request, &e.config)
+	// This finds the request's route, for the policies with targets.
+	e.resolve(&view)
 	p.Make(rules, &view, plan.Decide, e.now())
 	list := &BanList{Namespace: rules.Namespace, Bans: []Ban{}}
 	if p.Refusal != nil && p.Refusal.Ban != nil {

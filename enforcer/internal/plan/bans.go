@@ -142,7 +142,7 @@ func (p *Plan) bar(b *bans, v *View) (refusal *Refusal) {
 		v.excess = ""
 		refusal = p.barValues(refusal, b, v, &b.probes[i], nil)
 		// The banned value may be among those that were not read, and on this route no policy need object to that.
-		if refusal == nil && v.excess != "" && b.probes[i].everywhere {
+		if refusal == nil && v.excess != "" && b.probes[i].everywhere && p.owns(v) {
 			return &Refusal{Cause: InvalidRequest, Message: v.excess}
 		}
 	}
@@ -195,12 +195,22 @@ func (p *Plan) barOnRoutes(b *bans, v *View) (refusal *Refusal) {
 // longest returns whichever ban ends last, of one that covers the request and those of the candidates that do.
 func (p *Plan) longest(longest *Refusal, candidates []*Refusal, v *View) *Refusal {
 	for _, r := range candidates {
-		if r.Ban.End > p.Now && (longest == nil || r.Ban.End > longest.Ban.End) && (r.Policy == nil || v.coveredBy(r.Policy) >= 0) {
+		if r.Ban.End > p.Now && (longest == nil || r.Ban.End > longest.Ban.End) && p.covers(r, v) {
 			longest = r
 		}
 	}
 	return longest
 }
+
+func (p *Plan) covers(r *Refusal, v *View) bool {
+	if r.Policy == nil {
+		return p.owns(v)
+	}
+	return v.coveredBy(r.Policy) >= 0
+}
+
+// owns reports whether a request is the namespace's own, and not another's that only passes its Gateway.
+func (p *Plan) owns(v *View) bool { return !slices.Contains(v.TargetsOnly, p.Rules.Namespace) }
 
 // coveredBy returns the position of the route on which a policy applies to the request, or -1.
 // The policy need not be enforced: a ban holds on the routes of one that is in Shadow mode, or is replaced.
@@ -208,7 +218,7 @@ func (v *View) coveredBy(policy *Policy) int {
 	if !v.consults(policy, Decide) {
 		return -1
 	}
-	route := v.firstRoute(policy.Routes)
+	route := v.routeOf(policy)
 	if route >= 0 && v.firstExemption(policy.Exempt) >= 0 {
 		return -1
 	}
