@@ -33,6 +33,8 @@ extProc:
       circuitBreaker: {maxParallelRequests: 65536, maxPendingRequests: 65536}
     failOpen: true
     messageTimeout: 2s
+    metadata:
+      accessibleNamespaces: [weir.dev, envoy.filters.http.jwt_authn, envoy.filters.http.ext_authz]
     processingMode:
       allowModeOverride: true
       request: {attributes: [source.address, xds.route_name]}

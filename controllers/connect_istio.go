@@ -93,5 +93,7 @@ const envoyFilterPatch = `
         message_timeout: 2s
         allow_mode_override: true
         processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}
+        metadata_options:
+          forwarding_namespaces: {untyped: [weir.dev, envoy.filters.http.jwt_authn, envoy.filters.http.ext_authz]}
         request_attributes: [source.address]
         response_attributes: [response.code_details]`

@@ -117,3 +117,13 @@ func TestAnAdjustmentPassesOverAReplacedPolicy(t *testing.T) {
 		t.Errorf("got %+v", d.Limits)
 	}
 }
+
+func TestAPolicyOnARouteReplacesOnlyWhatIsSurelyThere(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).load(edge,
+		httpRoute("shop/front", onEdge+rules("api: path: {value: /api}", "rest: path: {value: /}")),
+		policyOn("shop/base", ""), policyOn("shop/raise", "replaces: [base]", "HTTPRoute/front/api"),
+		policyOn("infra/base", "", "Gateway/edge"))
+	for path, want := range map[string]string{"/api": "raise base", "/login": "base base", "/api/../login": "base raise base"} {
+		same(t, path, r.judges(through(t, "infra/edge", to("shop.example"+path))), want)
+	}
+}

@@ -42,6 +42,8 @@ static_resources:
                         timeout: 1s
                       transport_api_version: V3
                       encode_raw_headers: true
+                      # What an authentication filter before this one leaves here becomes the attributes of the request.
+                      metadata_context_namespaces: [weir.dev, envoy.filters.http.jwt_authn, envoy.filters.http.ext_authz]
                       failure_mode_allow: true
                   - name: envoy.filters.http.router
                     typed_config:

@@ -49,6 +49,8 @@ static_resources:
                           - {key: weir-namespace, value: forum}
                           - {key: weir-figures, value: metadata}
                       metadata_options:
+                        # What an authentication filter before this one leaves here becomes the attributes of the request.
+                        forwarding_namespaces: {untyped: [weir.dev, envoy.filters.http.jwt_authn, envoy.filters.http.ext_authz]}
                         receiving_namespaces: {untyped: [weir.figures]}
                       # The enforcer asks for a body or the response when a policy needs it. Without the override, no such policy works.
                       processing_mode: {request_header_mode: SEND, response_header_mode: SKIP}

@@ -36,6 +36,11 @@ func routeMetadata(key string, resource map[string]any) *authv3.AttributeContext
 	return &authv3.AttributeContext{RouteMetadataContext: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{key: metadata}}}
 }
 
+func dynamicMetadata(namespace string, values map[string]any) *authv3.AttributeContext {
+	metadata, _ := structpb.NewStruct(values)
+	return &authv3.AttributeContext{MetadataContext: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{namespace: metadata}}}
+}
+
 func fields(pairs ...string) (list []enforcer.Field) {
 	for pair := range slices.Chunk(pairs, 2) {
 		list = append(list, enforcer.Field{Name: pair[0], Value: pair[1]})
@@ -73,6 +78,17 @@ var requests = map[string]struct {
 	},
 	"metadata of another kind":    {attributes: routeMetadata("envoy-gateway", map[string]any{"kind": "Gateway", "namespace": "shop", "name": "edge"})},
 	"metadata of another gateway": {attributes: routeMetadata("istio", map[string]any{"kind": "HTTPRoute", "namespace": "shop", "name": "front"})},
+	"dynamic metadata": {
+		dynamicMetadata("weir.dev", map[string]any{
+			"a": "gold", "b": 25e6, "c": 0.5, "d": 1e300, "e": true, "f": nil, "g": []any{"x", 0, []any{"deep"}}, "h": map[string]any{"i": "j"},
+			"namespace": "bank", strings.Repeat("z", 129): "no policy can name this",
+		}),
+		enforcer.Request{Attributes: fields("a", "gold", "b", "25000000", "c", "0.5", "d", "1e+300", "e", "true", "g", "x", "g", "0", "h.i", "j", "namespace", "bank")},
+	},
+	"an authorization server's metadata": {
+		dynamicMetadata("envoy.filters.http.ext_authz", map[string]any{"plan": "pro"}), enforcer.Request{Attributes: fields("authz.plan", "pro")},
+	},
+	"the metadata of other filters": {attributes: dynamicMetadata("envoy.filters.http.header_to_metadata", map[string]any{"plan": "pro"})},
 	"joined headers come apart": {
 		over(&httpRequest{Headers: map[string]string{
 			":authority": "forum.example", ":path": "/", "authorization": "Bearer a.b.c,junk", "cookie": "a=1; b=2,c=3",

@@ -15,6 +15,7 @@ const (
 	attributesSource    = wire.Bytes | 1<<3
 	attributesRequest   = wire.Bytes | 4<<3
 	attributesExtension = wire.Bytes | 10<<3
+	attributesMetadata  = wire.Bytes | 11<<3
 	attributesRoute     = wire.Bytes | 13<<3
 
 	peerAddress   = wire.Bytes | 1<<3
@@ -48,6 +49,8 @@ func decode(message []byte, r *enforcer.Request) error {
 			case attributesExtension:
 				key, value := d.Pair(f)
 				addExtension(r, key, value)
+			case attributesMetadata:
+				r.Attributes = d.AppendAttributes(r.Attributes, f)
 			case attributesRoute:
 				r.GatewayRoute = decodeRoute(&d, f)
 			}

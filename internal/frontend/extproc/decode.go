@@ -40,6 +40,7 @@ func (k kind) String() string { return kindNames[k] }
 
 // The other fields of ProcessingRequest, and those of its parts.
 const (
+	requestMetadata   = wire.Bytes | 8<<3
 	requestAttributes = wire.Bytes | 9<<3
 
 	headersMap      = wire.Bytes | 1<<3
@@ -73,6 +74,8 @@ func decodeHead(message []byte, r *enforcer.Request) (h head, _ error) {
 			h.kind, h.length = requestHeaders, decodeRequestHeaders(&d, f, r)
 		case wire.Tag(responseHeaders):
 			h.kind = responseHeaders
+		case requestMetadata:
+			r.Attributes = d.AppendAttributes(r.Attributes, f)
 		case requestAttributes:
 			eachAttribute(&d, f, func(name, value string) {
 				switch name {

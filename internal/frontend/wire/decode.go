@@ -30,7 +30,7 @@ type Decoder struct {
 // Field is one field of a message.
 type Field struct {
 	Tag Tag
-	// Uint is the value of a Varint field.
+	// Uint is the value of a Varint field, or the bits of a double.
 	Uint uint64
 	// start and end bound the value of a Bytes field.
 	start, end int
@@ -109,6 +109,8 @@ func (d *Decoder) field(at, end int) Field {
 	switch kind {
 	case protowire.VarintType:
 		f.Uint, n = protowire.ConsumeVarint(d.raw[at:end])
+	case protowire.Fixed64Type:
+		f.Uint, n = protowire.ConsumeFixed64(d.raw[at:end])
 	case protowire.BytesType:
 		value, n = protowire.ConsumeBytes(d.raw[at:end])
 	default:
