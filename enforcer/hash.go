@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir-dev/weir/enforcer/internal/plan"
 	"github.com/weir-dev/weir/internal/keyspace"
+	"github.com/weir-dev/weir/internal/ruleset"
 )
 
 type (
@@ -38,9 +39,14 @@ func (e *Enforcer) attribute(ctx context.Context, rules *plan.Rules, target *Tar
 		}
 	}
 	// A short window may have ended since the log or Top gave the hash.
-	if len(sources) != 1 {
-		if names, _ := e.names(ctx, rules.Namespace, target.Policy, []Hash{hash}); len(names) > 0 {
-			sources = []string{names[hash].Source}
+	if len(sources) != 1 || sources[0] == string(ruleset.ClientIP) {
+		names, _ := e.names(ctx, rules.Namespace, target.Policy, []Hash{hash})
+		if who, known := names[hash]; known {
+			sources = []string{who.Source}
+			// A limit that counts the address by its network has another hash for it.
+			if who.Source == string(ruleset.ClientIP) {
+				target.Identity = who.String()
+			}
 		}
 	}
 	if len(sources) == 0 {

@@ -42,3 +42,12 @@ func TestAHashThatFitsNothingIsAnError(t *testing.T) {
 		mentions(t, err, c.want)
 	}
 }
+
+func TestTheHashOfAnAddressAlsoFindsItsNetwork(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).apply(`p: identity: [{clientIP: {}}], limits: [{name: own, algorithm: FixedWindow, rate: 9/h},
+		{name: network, algorithm: FixedWindow, rate: 9/h, identity: [{clientIP: {ipv4Prefix: 24}}]}]`)
+	r.expect(fromAddress("192.0.2.1"), 200)
+	r.expect(fromAddress("192.0.2.2"), 200)
+	hash := r.usage(target{Policy: "p", Identity: "192.0.2.1"}).Hash
+	same(t, "usage", figures(r.usage(target{Policy: "p", Identity: hash.String()})), "own 1/9+0=8, network 2/9+0=7")
+}

@@ -130,6 +130,11 @@ func listingNotes(listing *plan.Listing, q *UsageQuery) (notes []string) {
 			notes = append(notes, note)
 		}
 	}
+	for _, c := range listing.Counters() {
+		if note := countNote(&c); note != "" && !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
 	for _, l := range listing.Filters {
 		notes = append(notes, "Limit "+l.Name+" is left out: it is a Bloom filter, which does not know whom it has counted.")
 	}

@@ -88,6 +88,17 @@ func TestAllUsageHasARowForEachCounter(t *testing.T) {
 	})
 }
 
+func TestAllUsageFollowsEachCustomersBillingDay(t *testing.T) {
+	onEveryStore(t, enforcer.Options{}, func(t *testing.T, r *rig) {
+		r.apply(byUser("name: l, algorithm: FixedWindow, rate: 9/month, resetDayFrom: {attribute: day}"))
+		r.expect(request{Attributes: fields("user", "alice", "day", "8")}, 200)
+		r.expect(request{Attributes: fields("user", "bob", "day", "20")}, 200, 200)
+		same(t, "on the 6th", listed(r.allUsage(enforcer.UsageQuery{Policy: "p"})), "alice l 1/9, bob l 2/9")
+		r.pass(3 * 24 * time.Hour)
+		same(t, "on the 9th", listed(r.allUsage(enforcer.UsageQuery{Policy: "p"})), "bob l 2/9")
+	})
+}
+
 func TestAllUsageComesInPages(t *testing.T) {
 	onEveryStore(t, enforcer.Options{}, func(t *testing.T, r *rig) {
 		const identities, senders = 2*store.ScanPage + 100, 50

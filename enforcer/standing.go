@@ -17,7 +17,9 @@ type Standing struct {
 	Policy    string `json:"policy"`
 	// Source is the identity that the target was taken for, such as "clientIP", or is "shared" or "anonymous".
 	// For a hash that may be of several, it is those joined by " or ".
-	Source   string    `json:"source"`
+	Source string `json:"source"`
+	// Hash names the identity in the log, and in the lists of Top and AllUsage.
+	Hash     Hash      `json:"hash"`
 	Counters []Counter `json:"counters"`
 	// Bans are those by hand that the identity meets on the policy's routes.
 	Bans []Ban `json:"bans,omitempty"`
@@ -50,7 +52,7 @@ type Counter struct {
 // newStanding describes the counters of a target's plan.
 func newStanding(p *plan.Plan, target *Target, checks []meter.Check) *Standing {
 	policy, first := p.Matches[0].Policy, checks[0].Planned
-	s := &Standing{Namespace: p.Rules.Namespace, Policy: policy.Name, Source: first.Limit.Source(first.Identity)}
+	s := &Standing{Namespace: p.Rules.Namespace, Policy: policy.Name, Source: first.Limit.Source(first.Identity), Hash: first.Hash}
 	if sources := target.Sources(); len(sources) > 1 {
 		s.Source = strings.Join(sources, " or ")
 	}

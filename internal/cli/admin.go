@@ -30,12 +30,16 @@ func newUsageCommand() *cobra.Command {
 		Long: `Show what an identity has used, has left, and is banned for.
 
 There is a row for each rate of each limit that counts the identity: without a
-request, Weir cannot tell which override it would earn.` + targetHelp,
+request, Weir cannot tell which override it would earn.
+
+--all lists every identity that has usage, also with -o csv. Those that no
+enforcer remembers, or that may be secrets, appear by their hashes.` + targetHelp,
 		Example: `  weir usage -n forum posting 203.0.113.5
   weir usage -n forum posting alice --source jwtClaim:sub -o json
   weir usage -n forum cluster/quota
+  weir usage -n forum api --all --limit monthly -o csv > usage.csv
   weir usage posting --anonymous --admin-addr 127.0.0.1:9091`,
-	}, "Usage of", admin.Client.Usage)
+	}, "Usage of", admin.Client.Usage, addUsageAll)
 }
 
 func newResetCommand() *cobra.Command {
@@ -81,7 +85,7 @@ and a Bloom filter take none.` + targetHelp,
 
 type adminCall func(admin.Client, context.Context, enforcer.Target) (*enforcer.Standing, error)
 
-func newAdminCommand(cmd *cobra.Command, headline string, call adminCall) *cobra.Command {
+func newAdminCommand(cmd *cobra.Command, headline string, call adminCall, extensions ...func(*cobra.Command, *adminFlags, *outputFormat)) *cobra.Command {
 	var f adminFlags
 	f.register(cmd)
 	output := addOutputFlag(cmd)
@@ -105,6 +109,9 @@ func newAdminCommand(cmd *cobra.Command, headline string, call adminCall) *cobra
 			return err
 		}
 		return output.write(cmd.OutOrStdout(), standingReport{standing, headline})
+	}
+	for _, extend := range extensions {
+		extend(cmd, &f, output)
 	}
 	return cmd
 }

@@ -23,22 +23,33 @@ func (r standingReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "%s %s under policy %s in namespace %s:\n\n", r.headline, who, r.Policy, r.Namespace)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "LIMIT\tUSED\tOF\tLEFT\tRESETS IN\tBANNED FOR")
+	fmt.Fprintln(table, counterHeadings)
 	for _, c := range r.Counters {
-		name, size := c.Name, fmt.Sprint(c.Limit)
-		if c.Override != nil {
-			name += fmt.Sprintf(" overrides[%d]", *c.Override)
-		}
-		if c.Route != nil {
-			name += fmt.Sprintf(" routes[%d]", *c.Route)
-		}
-		if c.Granted > 0 {
-			size += fmt.Sprint("+", c.Granted)
-		}
-		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%s\t%s\n", name, c.Used, size, c.Remaining, timeLeft(c.ResetMs), timeLeft(c.BannedMs))
+		fmt.Fprintln(table, counterCells(&c))
 	}
 	table.Flush()
 	writeNotes(w, r.Notes)
+}
+
+const counterHeadings = "LIMIT\tUSED\tOF\tLEFT\tRESETS IN\tBANNED FOR"
+
+func counterCells(c *enforcer.Counter) string {
+	size := fmt.Sprint(c.Limit)
+	if c.Granted > 0 {
+		size += fmt.Sprint("+", c.Granted)
+	}
+	return fmt.Sprintf("%s\t%d\t%s\t%d\t%s\t%s", counterName(c), c.Used, size, c.Remaining, timeLeft(c.ResetMs), timeLeft(c.BannedMs))
+}
+
+func counterName(c *enforcer.Counter) string {
+	name := c.Name
+	if c.Override != nil {
+		name += fmt.Sprintf(" overrides[%d]", *c.Override)
+	}
+	if c.Route != nil {
+		name += fmt.Sprintf(" routes[%d]", *c.Route)
+	}
+	return name
 }
 
 // timeLeft rounds up to a second, and counts days apart.

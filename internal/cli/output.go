@@ -1,36 +1,59 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weir-dev/weir/internal/terminal"
+)
+
+const (
+	outputText = "text"
+	outputJSON = "json"
+	outputCSV  = "csv"
 )
 
 // outputFormat is the value of a command's -o flag.
-type outputFormat string
-
-const (
-	outputText outputFormat = "text"
-	outputJSON outputFormat = "json"
-)
-
-func addOutputFlag(cmd *cobra.Command) *outputFormat {
-	format := outputText
-	cmd.Flags().VarP(&format, "output", "o", "text or json")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output",
-		cobra.FixedCompletions([]string{string(outputText), string(outputJSON)}, cobra.ShellCompDirectiveNoFileComp)))
-	return &format
+type outputFormat struct {
+	chosen  string
+	allowed []string
 }
 
-func (f *outputFormat) String() string { return string(*f) }
+func addOutputFlag(cmd *cobra.Command) *outputFormat {
+	f := &outputFormat{outputText, []string{outputText, outputJSON}}
+	cmd.Flags().VarP(f, "output", "o", f.choices())
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return f.allowed, cobra.ShellCompDirectiveNoFileComp
+	}))
+	return f
+}
+
+// allow adds a format that the command writes by itself.
+func (f *outputFormat) allow(cmd *cobra.Command, format string) {
+	f.allowed = append(f.allowed, format)
+	cmd.Flags().Lookup("output").Usage = f.choices()
+}
+
+func (f *outputFormat) choices() string {
+	last := len(f.allowed) - 1
+	return strings.Join(f.allowed[:last], ", ") + " or " + f.allowed[last]
+}
+
+func (f *outputFormat) is(format string) bool { return f.chosen == format }
+
+func (f *outputFormat) String() string { return f.chosen }
 
 func (*outputFormat) Type() string { return "format" }
 
 func (f *outputFormat) Set(value string) error {
-	if *f = outputFormat(value); *f != outputText && *f != outputJSON {
-		return errors.New("must be text or json")
+	if f.chosen = value; !slices.Contains(f.allowed, value) {
+		return errors.New("must be " + f.choices())
 	}
 	return nil
 }
@@ -41,12 +64,17 @@ type report interface {
 }
 
 func (f *outputFormat) write(w io.Writer, r report) error {
-	if *f == outputText {
+	if f.is(outputText) {
 		r.writeText(w)
 		return nil
 	}
-	encoder := json.NewEncoder(w)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
+	if err := encoder.Encode(r); err != nil {
+		return err
+	}
+	_, err := w.Write(terminal.AppendJSON(nil, text.Bytes()))
+	return err
 }

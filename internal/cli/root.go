@@ -47,7 +47,7 @@ func newRoot(controllerClock clock.WithTicker) *cobra.Command {
 	root.AddCommand(newValidate())
 	root.AddCommand(newReplay())
 	root.AddCommand(newExplainCommand(), newUsageCommand(), newResetCommand(), newGrantCommand())
-	root.AddCommand(newBansCommand(), newBanCommand(), newUnbanCommand(), newPoliciesCommand())
+	root.AddCommand(newTopCommand(), newBansCommand(), newBanCommand(), newUnbanCommand(), newPoliciesCommand())
 	root.AddCommand(newEnforcerCommand(), newVersionCommand())
 	return root
 }

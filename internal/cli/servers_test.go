@@ -73,5 +73,6 @@ func TestAdminScripts(t *testing.T) {
 	runWith(t, "testdata/admin", map[string]string{
 		"WEIR_ADMIN_ADDR": a.AdminAddr, "A": a.HTTPAddr, "B": b.HTTPAddr, "B_ADMIN": b.AdminAddr,
 		"POLICIES": strings.TrimPrefix(policies, "--policies="), "NO_REDIS": cutOff.AdminAddr, "METRICS": a.MetricsAddr, "NOTHING": testenv.FreeAddr(t),
+		"NO_REDIS_HTTP": cutOff.HTTPAddr,
 	})
 }

@@ -14,14 +14,8 @@ import (
 	"github.com/weir-dev/weir/enforcer/internal/sketch"
 	"github.com/weir-dev/weir/internal/keyspace"
 	"github.com/weir-dev/weir/internal/ruleset"
+	"github.com/weir-dev/weir/internal/testenv"
 )
-
-func heap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
 
 func TestTheTenHeaviestOfAMillionOnThreeEnforcers(t *testing.T) {
 	var spec v1alpha1.RateLimitPolicySpec
@@ -48,7 +42,7 @@ func TestTheTenHeaviestOfAMillionOnThreeEnforcers(t *testing.T) {
 	random.Shuffle(len(senders), func(i, j int) { senders[i], senders[j] = senders[j], senders[i] })
 
 	span := sketch.Span{First: 180_000_000, Last: 180_000_000 + sketch.Steps}
-	before := heap()
+	before := testenv.LiveHeap()
 	var tops [3]*NamespaceTop
 	for i := range tops {
 		tops[i] = NewNamespaceTop(new(sketch.Sketch), rules, nil)
@@ -60,7 +54,7 @@ func TestTheTenHeaviestOfAMillionOnThreeEnforcers(t *testing.T) {
 		r.Hash = id.Short()
 		tops[random.IntN(3)].tallies[0].Add(&r, span.First+sketch.Step(i*6/len(senders)))
 	}
-	if each := (heap() - before) / 3; each > 16<<20 {
+	if each := (testenv.LiveHeap() - before) / 3; each > 16<<20 {
 		t.Errorf("an enforcer takes %d bytes", each)
 	}
 	runtime.KeepAlive(senders)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -63,11 +64,14 @@ func (s *Listing) add(l *Limit, override *int) {
 }
 
 // Names lists the names that the counters have in keys.
-func (s *Listing) Names() (names []string) {
-	for name := range s.byName {
-		names = append(names, name)
+func (s *Listing) Names() []string { return slices.Sorted(maps.Keys(s.byName)) }
+
+// Counters has one for each of Names, with no identity or route.
+func (s *Listing) Counters() (counters []Counter) {
+	for _, name := range s.Names() {
+		counters = append(counters, s.byName[name])
 	}
-	return names
+	return counters
 }
 
 // Counter returns the one whose key is recognized. There is none for a key of a window that has ended, or for a record.

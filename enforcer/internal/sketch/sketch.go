@@ -24,7 +24,7 @@ const (
 	Steps      = 30
 	ring       = Steps + 1
 
-	// setBytes covers a set with all of its slots, and a table's own fields.
+	// setBytes is about that of a set with all of its slots, and a table's own fields.
 	setBytes = 4096
 	// budget is the number of sets in all tables, and maxSets the number in one.
 	budget  = 14 << 20 / setBytes

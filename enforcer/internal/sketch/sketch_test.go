@@ -4,12 +4,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/weir-dev/weir/internal/keyspace"
+	"github.com/weir-dev/weir/internal/testenv"
 )
 
 const start Step = 180_000_000
@@ -112,23 +112,16 @@ func TestCountsAgeButNamesStay(t *testing.T) {
 	}
 }
 
-func heap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestMemoryIsBounded(t *testing.T) {
 	long := strings.Repeat("x", 64<<10)
 	for namespaces, identities := range map[int]int{6: 15_000, 5000: 10} {
-		before, s := heap(), new(Sketch)
+		before, s := testenv.LiveHeap(), new(Sketch)
 		var last *Tally
 		for n := range namespaces {
 			last = s.NewTally(fmt.Sprint(n))
 			flood(last, identities, long, start)
 		}
-		if grown := heap() - before; grown > 15<<20 || grown < 8<<20 {
+		if grown := testenv.LiveHeap() - before; grown > 15<<20 || grown < 8<<20 {
 			t.Errorf("%d namespaces take %d bytes", namespaces, grown)
 		}
 		if _, _, blind := read(last, Span{start, start}); blind != (namespaces > budget) {

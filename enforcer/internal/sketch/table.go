@@ -2,7 +2,7 @@ package sketch
 
 import (
 	"encoding/binary"
-	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// ways and cells make a set three cache lines long, of which a request that has no slot reads the first two.
+	// ways and cells make a set four cache lines long, of which a request that has no slot reads the first two.
 	ways  = 8
-	cells = 18
+	cells = 20
 )
 
 type table struct {
@@ -33,8 +33,11 @@ type set struct {
 	mu    sync.Mutex
 	cells [cells]atomic.Uint32
 	slots [ways]atomic.Pointer[slot]
+	// weights has each slot's weight when it was last read, so that finding the lightest need not read them all.
+	weights [ways]uint32
 	// moved means that the slots have gone to another table.
 	moved bool
+	_     [28]byte
 }
 
 // The hash is keyed, so that no client can aim at a set or a cell. Each of these reads other bits of it.
@@ -86,17 +89,18 @@ func (tb *table) countInSlot(s *set, r *Request, now Step) bool {
 		for i := range s.cells {
 			s.cells[i].Store(0)
 		}
+		// A weight can only fall when a step passes.
+		clear(s.weights[:])
 		s.step.Store(now)
-		s.weigh()
 	}
 	now = s.step.Load()
+	// The slots have gained weight since the floor was set.
+	way := s.weigh()
 	if found := s.find(&r.Hash); found != nil {
 		found.advance(r, now)
 		found.add(r, now)
 		return true
 	}
-	// The slots have gained weight since the floor was set.
-	way := s.weigh()
 	if tb.countInCell(s, r, now) {
 		return true
 	}
@@ -116,7 +120,10 @@ func (tb *table) countInSlot(s *set, r *Request, now Step) bool {
 func (s *set) put(way int, taken *slot) {
 	s.slots[way].Store(taken)
 	s.tags[way].Store(tagOf(&taken.hash))
-	s.weigh()
+	s.weights[way] = taken.weight(s.step.Load())
+	if s.slots[ways-1].Load() != nil {
+		s.setFloor(slices.Min(s.weights[:]))
+	}
 }
 
 // weigh sets the floor, and returns a way that is free, or else that of the lightest slot.
@@ -127,15 +134,24 @@ func (s *set) weigh() (way int) {
 		}
 		return way
 	}
-	least := uint32(math.MaxUint32)
-	for i := range s.slots {
-		if weight := s.slots[i].Load().weight(s.step.Load()); weight < least {
-			way, least = i, weight
+	var read [ways]bool
+	for {
+		way = slices.Index(s.weights[:], slices.Min(s.weights[:]))
+		if read[way] {
+			s.setFloor(s.weights[way])
+			return way
 		}
+		s.weights[way], read[way] = s.slots[way].Load().weight(s.step.Load()), true
 	}
-	// The margin keeps identities of equal weight from taking each other's slots all the time.
-	s.floor.Store(1 + least + least/4)
-	return way
+}
+
+// setFloor leaves a margin above the lightest slot, unless that is idle. Identities of equal weight would otherwise take each other's slots all the time.
+func (s *set) setFloor(lightest uint32) {
+	if lightest == 0 {
+		s.floor.Store(1)
+	} else {
+		s.floor.Store(lightest + max(lightest/2, 5))
+	}
 }
 
 // evict notes what is lost with a slot's counts.

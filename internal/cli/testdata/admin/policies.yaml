@@ -64,3 +64,10 @@ spec:
   routes: [{path: /api}]
   identity: [{header: X-Api-Key}, {attribute: user}]
   limits: [{name: hourly, algorithm: SlidingLog, rate: 100/h}]
+---
+apiVersion: weir.dev/v1alpha1
+kind: RateLimitPolicy
+metadata: {name: orders, namespace: market}
+spec:
+  identity: [{header: X-Api-Key}, {attribute: user}]
+  limits: [{name: daily, algorithm: FixedWindow, start: FirstRequest, rate: 2/d}]
