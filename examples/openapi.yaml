@@ -117,7 +117,7 @@ components:
         not for your client, the app listener refuses a call that would affect another namespace or a cluster policy.
       content: *answer
     Faulty:
-      description: The call is malformed or too large. The message names the cause.
+      description: The call is malformed or too large, or an attribute is no count or billing day that a policy can use. The message names the cause.
       content: *answer
     Unavailable:
       description: The request could not be checked, and must not pass unchecked.
