@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -151,7 +152,26 @@ func (k *optionalKind[T]) list(namespace string) []T {
 
 // events is a source of the objects' events. Its controller starts once the cache is filled, or the kind is known to be missing.
 func (k *optionalKind[T]) events(h handler.TypedEventHandler[T, string]) source.TypedSource[string] {
-	return syncingSource{&source.TypedInformer[T, string]{Informer: k.informer, Handler: h}, k.informer}
+	// source.TypedInformer would drop the deletion of anything that is not a whole API object.
+	start := func(ctx context.Context, q queue) error {
+		object := func(item any) T { return item.(T) } //nolint:forcetypeassert // The cache holds nothing else.
+		_, err := k.informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+			AddFunc: func(item any, isInitial bool) {
+				h.Create(ctx, event.TypedCreateEvent[T]{Object: object(item), IsInInitialList: isInitial}, q)
+			},
+			UpdateFunc: func(old, item any) {
+				h.Update(ctx, event.TypedUpdateEvent[T]{ObjectOld: object(old), ObjectNew: object(item)}, q)
+			},
+			DeleteFunc: func(item any) {
+				if missed, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
+					item = missed.Obj
+				}
+				h.Delete(ctx, event.TypedDeleteEvent[T]{Object: object(item)}, q)
+			},
+		})
+		return err
+	}
+	return syncingSource{source.TypedFunc[string](start), k.informer}
 }
 
 // availability is a source that enqueues keys each time that the answer of unavailable changes.
