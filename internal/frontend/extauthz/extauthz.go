@@ -6,6 +6,7 @@
 package extauthz
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -54,7 +55,7 @@ func Register(server grpc.ServiceRegistrar, e *enforcer.Enforcer) {
 			return call{translate.HasReceipt(request.Headers)}, nil
 		},
 		Decide: func(ctx context.Context, request *enforcer.Request, _ call) enforcer.Decision {
-			if err := translate.CheckReceiptSpelling(request.Headers); err != nil {
+			if err := cmp.Or(translate.CheckReceiptSpelling(request.Headers), nameGateway(request)); err != nil {
 				return translate.BadRequest(err)
 			}
 			return e.Decide(ctx, request)

@@ -127,6 +127,16 @@ func TestDecode(t *testing.T) {
 	}
 }
 
+func TestAContextExtensionNamesTheGateway(t *testing.T) {
+	r := enforcer.Request{Attributes: fields("gateway", "any text", "weir.gateway", "infra/edge:443")}
+	if err := nameGateway(&r); err != nil || r.Gateway != (enforcer.GatewayRef{Namespace: "infra", Name: "edge", Port: 443}) {
+		t.Errorf("got %+v, %v", r.Gateway, err)
+	}
+	if nameGateway(&enforcer.Request{Attributes: fields("weir.gateway", "edge")}) == nil {
+		t.Error("a Gateway with no namespace was accepted")
+	}
+}
+
 // FuzzDecode checks that decode accepts whatever Envoy's own types do, and reads the same request line.
 func FuzzDecode(f *testing.F) {
 	for _, test := range requests {

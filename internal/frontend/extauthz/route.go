@@ -17,6 +17,16 @@ const (
 	listItem    = wire.Bytes | 1<<3
 )
 
+// nameGateway reads the context extension "weir.gateway".
+func nameGateway(r *enforcer.Request) (err error) {
+	for _, extension := range r.Attributes {
+		if extension.Name == "weir.gateway" {
+			r.Gateway, err = enforcer.ParseGateway(extension.Value)
+		}
+	}
+	return err
+}
+
 // decodeRoute reads the route that Envoy Gateway names in its metadata, which a SecurityPolicy sends with includeRouteMetadata.
 func decodeRoute(d *wire.Decoder, metadata wire.Field) (route enforcer.RouteRef) {
 	resources := lookUp(d, lookUp(d, metadata, "envoy-gateway"), "resources")
