@@ -9,6 +9,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"strings"
 	"time"
 )
 
@@ -39,13 +40,17 @@ func NewCA(t T) *CA {
 	return ca
 }
 
-// Issue makes a certificate that is good for a client, and for a server on 127.0.0.1 or localhost.
+// Issue makes a certificate that is good for a client, and for a server on 127.0.0.1, localhost or, if the name is a Service's, that name.
 // Kubernetes reads the name and organizations as a user and its groups.
 func (ca *CA) Issue(t T, name string, organizations ...string) Certificate {
 	t.Helper()
+	hosts := []string{"localhost"}
+	if strings.HasSuffix(name, ".svc") {
+		hosts = append(hosts, name)
+	}
 	return sign(t, ca, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name, Organization: organizations},
-		DNSNames:    []string{"localhost"},
+		DNSNames:    hosts,
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
