@@ -24,7 +24,7 @@ type PolicyStatus struct {
 	Ancestors []AncestorStatus `json:"ancestors,omitempty"`
 
 	// For a RateLimitPolicy, the cluster policies that are in force in its
-	// namespace, by name. At most 64 are listed.
+	// namespace, by name, other than those that it replaces. At most 64 are listed.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=map
 	// +listMapKey=name
@@ -41,10 +41,6 @@ type ClusterPolicyStatus struct {
 	// True for a default, which replaces may name.
 	// +optional
 	Replaceable bool `json:"replaceable,omitempty"`
-
-	// True if it does not apply to the requests that this policy matches.
-	// +optional
-	Replaced bool `json:"replaced,omitempty"`
 
 	// True if it is in Shadow mode, and so denies nothing.
 	// +optional

@@ -49,8 +49,11 @@ func (s *Set) ClusterPoliciesBeside(name string) []v1alpha1.ClusterPolicyStatus 
 		// A cluster policy names none of a namespace's, so the two are on no cycle.
 		replaced := own != nil && own.Spec.Mode != v1alpha1.ModeShadow && own.mayReplace(e) &&
 			slices.Contains(own.Spec.Replaces, v1alpha1.PolicyName(e.policyName()))
+		if replaced {
+			continue
+		}
 		list = append(list, v1alpha1.ClusterPolicyStatus{
-			Name: e.policyName(), Replaceable: e.Replaceable, Replaced: replaced, Shadow: e.Spec.Mode == v1alpha1.ModeShadow,
+			Name: e.policyName(), Replaceable: e.Replaceable, Shadow: e.Spec.Mode == v1alpha1.ModeShadow,
 		})
 	}
 	return list

@@ -53,7 +53,10 @@ func TestTheClusterPoliciesBesideAPolicy(t *testing.T) {
 		{Name: "trial", Spec: v1alpha1.RateLimitPolicySpec{Replaces: names, Mode: v1alpha1.ModeShadow}},
 	}}
 	for name, replaced := range map[string]bool{"default": true, "plain": false, "trial": false, "refused": false} {
-		want := []v1alpha1.ClusterPolicyStatus{{Name: "cluster/ceiling", Shadow: true}, {Name: "cluster/default", Replaceable: true, Replaced: replaced}}
+		want := []v1alpha1.ClusterPolicyStatus{{Name: "cluster/ceiling", Shadow: true}, {Name: "cluster/default", Replaceable: true}}
+		if replaced {
+			want = want[:1]
+		}
 		if got := set.ClusterPoliciesBeside(name); !slices.Equal(got, want) {
 			t.Errorf("beside %s: got %+v, want %+v", name, got, want)
 		}

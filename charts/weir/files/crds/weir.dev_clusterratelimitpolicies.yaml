@@ -2910,7 +2910,7 @@ spec:
               clusterPolicies:
                 description: |-
                   For a RateLimitPolicy, the cluster policies that are in force in its
-                  namespace, by name. At most 64 are listed.
+                  namespace, by name, other than those that it replaces. At most 64 are listed.
                 items:
                   description: ClusterPolicyStatus says how a cluster policy stands
                     to a policy of a namespace that it selects.
@@ -2921,10 +2921,6 @@ spec:
                       type: string
                     replaceable:
                       description: True for a default, which replaces may name.
-                      type: boolean
-                    replaced:
-                      description: True if it does not apply to the requests that
-                        this policy matches.
                       type: boolean
                     shadow:
                       description: True if it is in Shadow mode, and so denies nothing.
