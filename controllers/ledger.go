@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/weir-dev/weir/api/v1alpha1"
+	"github.com/weir-dev/weir/internal/gatewayapi"
 	"github.com/weir-dev/weir/internal/handoff"
 	"github.com/weir-dev/weir/internal/ruleset"
 )
@@ -28,6 +30,10 @@ type publication struct {
 	version handoff.Version
 	// records is empty until this process has seen the ConfigMap hold what it assembled.
 	records map[types.UID]policyRecord
+	// gateways has the namespace's labelled Gateways, by name.
+	gateways map[string]gatewayRecord
+	// gatewayHomes are the other namespaces that hold Gateways to which the policies' targets lead.
+	gatewayHomes []string
 	// hostErrors is what the Namespace's last Event said.
 	hostErrors string
 	// failure is why the last attempt to publish failed, if it did.
@@ -37,29 +43,82 @@ type publication struct {
 // policyRecord says whether a policy's generation was published or refused, and since when.
 type policyRecord struct {
 	ruleset.Outcome
-	// version is the ConfigMap version that an enforcer must reach to apply this generation.
-	// Edits to other policies do not raise it, so they leave this policy's status alone.
+	// Edits to other policies do not raise the milestone, so they leave this policy's status alone.
+	// Nor does an edit to a route, unless it changes where a target leads.
+	milestone
+	targets []target
+}
+
+// gatewayRecord says since when the rule set has held a Gateway as it is.
+type gatewayRecord struct {
+	milestone
+	gateway *gatewayapi.Gateway
+	// leftOut says why the rule set lacks it, if it does.
+	leftOut string
+}
+
+// milestone is the ConfigMap version that an enforcer must reach to apply a change, and when that was published.
+type milestone struct {
 	version handoff.Version
 	at      time.Time
+}
+
+// draft is a rule set that has yet to be published, with what status needs to know of its route table.
+type draft struct {
+	ruleset.Assembly
+	gateways []*gatewayapi.Gateway
+	targets  map[types.UID][]target
 }
 
 func newLedger() *ledger {
 	return &ledger{namespaces: map[string]publication{}, cluster: map[string]ruleset.Entry{}}
 }
 
-// newPublication describes an assembly that the ConfigMap holds at version.
-// It keeps those of the earlier records that are still true.
-func newPublication(assembly ruleset.Assembly, version handoff.Version, earlier map[types.UID]policyRecord, now time.Time) publication {
-	records := make(map[types.UID]policyRecord, len(assembly.Outcomes))
-	for _, outcome := range assembly.Outcomes {
-		r, ok := earlier[outcome.UID]
-		if !ok || r.Generation != outcome.Generation || r.Selected != outcome.Selected || r.Refusal != nil {
-			r.version, r.at = version, now
-		}
-		r.Outcome = outcome
-		records[outcome.UID] = r
+// newPublication describes a draft that the ConfigMap holds at version.
+// It keeps those of the earlier milestones that are still true.
+func newPublication(d draft, version handoff.Version, earlier publication, now time.Time) publication {
+	p := publication{
+		set: d.Set, version: version, hostErrors: describe(d.HostErrors),
+		records: make(map[types.UID]policyRecord, len(d.Outcomes)), gateways: map[string]gatewayRecord{},
 	}
-	return publication{set: assembly.Set, version: version, records: records, hostErrors: describe(assembly.HostErrors)}
+	for _, outcome := range d.Outcomes {
+		r, ok := earlier.records[outcome.UID]
+		targets := d.targets[outcome.UID]
+		if !ok || r.Generation != outcome.Generation || r.Selected != outcome.Selected || r.Refusal != nil ||
+			!slices.EqualFunc(r.targets, targets, target.leadsAsFar) {
+			r.milestone = milestone{version, now}
+		}
+		r.Outcome, r.targets = outcome, targets
+		p.records[outcome.UID] = r
+		for _, t := range targets {
+			for _, g := range t.Gateways {
+				if g.Namespace != d.Set.Namespace && !slices.Contains(p.gatewayHomes, g.Namespace) {
+					p.gatewayHomes = append(p.gatewayHomes, g.Namespace)
+				}
+			}
+		}
+	}
+	for _, g := range d.gateways {
+		if !g.Connected() {
+			continue
+		}
+		r, ok := earlier.gateways[g.Name]
+		if leftOut := d.LeftOut[ruleset.ObjectKey{Kind: v1alpha1.KindGateway, Name: g.Name}]; !ok || !r.gateway.Same(g) || r.leftOut != leftOut {
+			r = gatewayRecord{milestone{version, now}, g, leftOut}
+		}
+		p.gateways[g.Name] = r
+	}
+	return p
+}
+
+// hasGatewayAfter reports whether one of the namespace's Gateways was published after a version.
+func (p *publication) hasGatewayAfter(version handoff.Version) bool {
+	for _, r := range p.gateways {
+		if r.version > version {
+			return true
+		}
+	}
+	return false
 }
 
 func (l *ledger) get(namespace string) publication {

@@ -92,15 +92,22 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	ledger := newLedger()
 	fleet := newFleet(options.SystemNamespace, options.Clock.Now())
 	reporter := &reporter{client: mgr.GetClient(), events: events, ledger: ledger, fleet: fleet, clock: options.Clock}
+	connector, err := newConnector(mgr, options, events, func(gateway types.NamespacedName) { reporter.enqueueGatewayUsers(gateway.Namespace) })
+	if err != nil {
+		return err
+	}
+	reporter.connection = connector.state
+	routes, err := newRouteCache(mgr)
+	if err != nil {
+		return err
+	}
 	publisher := &publisher{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: events,
-		systemNamespace: options.SystemNamespace, ledger: ledger, clock: options.Clock, published: reporter.enqueue, specs: specs,
+		systemNamespace: options.SystemNamespace, ledger: ledger, clock: options.Clock, specs: specs, routes: routes,
+		published: reporter.enqueue, gatewaysPublished: reporter.enqueueGatewayUsers,
 	}
 	reaper := &reaper{client: mgr.GetClient(), live: mgr.GetAPIReader(), fleet: fleet, clock: options.Clock, changed: reporter.enqueueAffected}
 	if err := errors.Join(publisher.register(mgr), reporter.register(mgr), mgr.Add(reaper)); err != nil {
-		return err
-	}
-	if _, err := newConnector(mgr, options, events, func(types.NamespacedName) {}); err != nil {
 		return err
 	}
 	metrics.Registry.MustRegister(collectors(ledger, fleet)...)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -37,9 +38,12 @@ type publisher struct {
 	systemNamespace string
 	ledger          *ledger
 	specs           *specBudget
+	routes          *routeCache
 	clock           clock.PassiveClock
 	// published is told of each namespace whose entry in the ledger may have changed.
 	published func(namespace string)
+	// gatewaysPublished is also told, if the change concerns the namespace's Gateways.
+	gatewaysPublished func(namespace string)
 }
 
 // Reconcile publishes one namespace's rule set.
@@ -55,11 +59,11 @@ func (p *publisher) Reconcile(ctx context.Context, namespace string) (reconcile.
 	}
 
 	last := p.ledger.get(namespace)
-	assembly, err := p.assemble(ctx, object.ObjectMeta, last)
+	d, err := p.assemble(ctx, object.ObjectMeta, last)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	next, err := p.publish(ctx, assembly, last)
+	next, err := p.publish(ctx, d, last)
 	if apierrors.IsConflict(err) {
 		// Another writer came between the read and the write, which is no failure.
 		return reconcile.Result{RequeueAfter: conflictRetry}, nil
@@ -68,6 +72,9 @@ func (p *publisher) Reconcile(ctx context.Context, namespace string) (reconcile.
 		next.failure = err.Error()
 	}
 	p.ledger.put(namespace, next)
+	if next.failure != last.failure || !maps.Equal(next.gateways, last.gateways) {
+		p.gatewaysPublished(namespace)
+	}
 	if err != nil {
 		return reconcile.Result{}, fmt.Errorf("publishing the rule set of %s: %w", namespace, err)
 	}
@@ -79,31 +86,41 @@ func (p *publisher) Reconcile(ctx context.Context, namespace string) (reconcile.
 
 const conflictRetry = 50 * time.Millisecond
 
-func (p *publisher) assemble(ctx context.Context, namespace metav1.ObjectMeta, last publication) (ruleset.Assembly, error) {
+func (p *publisher) assemble(ctx context.Context, namespace metav1.ObjectMeta, last publication) (draft, error) {
 	var own v1alpha1.RateLimitPolicyList
 	var cluster v1alpha1.ClusterRateLimitPolicyList
 	if err := errors.Join(
 		p.client.List(ctx, &own, client.InNamespace(namespace.Name), client.UnsafeDisableDeepCopy),
 		p.client.List(ctx, &cluster, client.UnsafeDisableDeepCopy),
 	); err != nil {
-		return ruleset.Assembly{}, err
+		return draft{}, err
 	}
-	return ruleset.Assemble(ruleset.Input{
+	in := ruleset.Input{
 		Namespace: namespace, Policies: own.Items, ClusterPolicies: cluster.Items,
 		Previous: last.set, Elsewhere: p.ledger.clusterEntries(),
-	}), nil
+	}
+	view := p.routes.view(&namespace)
+	in.Gateways, in.Routes = view.Table(view.gateways, view.routes)
+
+	d := draft{Assembly: ruleset.Assemble(in), gateways: view.gateways, targets: map[types.UID][]target{}}
+	for i := range own.Items {
+		if refs := targetsOf(&own.Items[i], d.Set); len(refs) > 0 {
+			d.targets[own.Items[i].UID] = view.resolve(refs, d.LeftOut)
+		}
+	}
+	return d, nil
 }
 
-// publish writes the assembly's set, unless the ConfigMap holds those very bytes.
+// publish writes the draft's set, unless the ConfigMap holds those very bytes.
 // With an error it returns what is still true of the last publication.
-func (p *publisher) publish(ctx context.Context, assembly ruleset.Assembly, last publication) (publication, error) {
-	set := assembly.Set
+func (p *publisher) publish(ctx context.Context, d draft, last publication) (publication, error) {
+	set := d.Set
 	configMap, version, err := p.read(ctx, set.Namespace, last.version)
 	if err != nil {
 		return last, err
 	}
 	if holds(configMap, set) {
-		return newPublication(assembly, version, last.records, p.clock.Now()), nil
+		return newPublication(d, version, last, p.clock.Now()), nil
 	}
 
 	// If the version is not the one last written, someone else has edited or deleted the ConfigMap.
@@ -111,7 +128,7 @@ func (p *publisher) publish(ctx context.Context, assembly ruleset.Assembly, last
 	cause := causeChange
 	if drifted {
 		// An enforcer may have applied the edit, or started without the set, so the records start afresh.
-		cause, last.records = causeRepair, nil
+		cause, last.records, last.gateways = causeRepair, nil, nil
 	}
 	// A revision is never above the resourceVersion of its own write. So a number above the
 	// current resourceVersion exceeds every earlier revision, even if those have been lost.
@@ -124,7 +141,7 @@ func (p *publisher) publish(ctx context.Context, assembly ruleset.Assembly, last
 		p.events.Eventf(configMap, nil, corev1.EventTypeWarning, "Repaired", "Publish",
 			"The rule set was edited or deleted, and has been written again. Edit the policies instead.")
 	}
-	return newPublication(assembly, version, last.records, p.clock.Now()), nil
+	return newPublication(d, version, last, p.clock.Now()), nil
 }
 
 // read returns the ConfigMap and its version, or else an empty one and the version at which it was missing.

@@ -3,6 +3,8 @@ package controllers
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -37,6 +40,8 @@ type reporter struct {
 	ledger *ledger
 	fleet  *fleet
 	clock  clock.WithTicker
+	// connection is connector.state.
+	connection func(gateway types.NamespacedName, target connectTarget) (connected, known bool, message string)
 	// queue is nil until this controller leads.
 	queue atomic.Pointer[reporterQueue]
 }
@@ -77,13 +82,33 @@ func (r *reporter) enqueueAffected(change *fleetChange) {
 	case change == nil:
 	case change.scope != allNamespaces:
 		r.enqueue(change.scope)
+		if len(r.ledger.get(change.scope).gateways) > 0 {
+			r.enqueueGatewayUsers(change.scope)
+		}
 	default:
+		var homes []string
 		r.ledger.each(func(namespace string, p publication) {
 			if change.after == 0 || p.version > change.after {
 				r.enqueue(namespace)
 			}
+			if change.after != 0 && p.hasGatewayAfter(change.after) {
+				homes = append(homes, namespace)
+			}
 		})
+		for _, home := range homes {
+			r.enqueueGatewayUsers(home)
+		}
 	}
+}
+
+// enqueueGatewayUsers enqueues a namespace, and those whose policies lead to one of its Gateways.
+func (r *reporter) enqueueGatewayUsers(home string) {
+	r.enqueue(home)
+	r.ledger.each(func(namespace string, p publication) {
+		if slices.Contains(p.gatewayHomes, home) {
+			r.enqueue(namespace)
+		}
+	})
 }
 
 // Reconcile brings up to date the status of one namespace's policies, or of the cluster's.
@@ -113,14 +138,27 @@ func (r *reporter) Reconcile(ctx context.Context, namespace string) (reconcile.R
 // statusUpdate is a verdict on a policy of either kind. The policy is a shallow copy
 // of the cache's, and status points into it.
 type statusUpdate struct {
-	verdict
+	judgement
 	policy client.Object
 	status *v1alpha1.PolicyStatus
 }
 
-func newStatusUpdate(policy client.Object, status *v1alpha1.PolicyStatus, judge func(policyGeneration) verdict) statusUpdate {
+// judgement is all that a status should say.
+type judgement struct {
+	verdict
+	// surroundings is nil if this generation is not published. The status then keeps those that it has.
+	surroundings *surroundings
+}
+
+// surroundings are the objects that bear on a namespace's policy.
+type surroundings struct {
+	ancestors       []ancestor
+	clusterPolicies []v1alpha1.ClusterPolicyStatus
+}
+
+func newStatusUpdate(policy client.Object, status *v1alpha1.PolicyStatus, judge func(policyGeneration) judgement) statusUpdate {
 	wasReady := status.ObservedGeneration == policy.GetGeneration() && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady)
-	return statusUpdate{verdict: judge(policyGeneration{Object: policy, wasReady: wasReady}), policy: policy, status: status}
+	return statusUpdate{judgement: judge(policyGeneration{Object: policy, wasReady: wasReady}), policy: policy, status: status}
 }
 
 func (r *reporter) stateOf(namespace string) namespaceState {
@@ -133,9 +171,10 @@ func (r *reporter) judgeNamespace(ctx context.Context, namespace string) ([]stat
 		return nil, err
 	}
 	state := r.stateOf(namespace)
+	facts := gatewayFacts{stateOf: r.stateOf, connection: r.connection}
 	updates := make([]statusUpdate, len(list.Items))
 	for i := range list.Items {
-		updates[i] = newStatusUpdate(&list.Items[i], &list.Items[i].Status, state.judge)
+		updates[i] = newStatusUpdate(&list.Items[i], &list.Items[i].Status, func(policy policyGeneration) judgement { return state.judgeOwn(policy, facts) })
 	}
 	return updates, nil
 }
@@ -155,7 +194,9 @@ func (r *reporter) judgeCluster(ctx context.Context, _ string) ([]statusUpdate, 
 	}
 	updates := make([]statusUpdate, len(list.Items))
 	for i := range list.Items {
-		updates[i] = newStatusUpdate(&list.Items[i], &list.Items[i].Status, func(policy policyGeneration) verdict { return judgeCluster(policy, states) })
+		updates[i] = newStatusUpdate(&list.Items[i], &list.Items[i].Status, func(policy policyGeneration) judgement {
+			return judgement{verdict: judgeCluster(policy, states)}
+		})
 	}
 	return updates, nil
 }
@@ -184,9 +225,9 @@ func (r *reporter) write(ctx context.Context, update statusUpdate) error {
 
 // apply returns status with the verdict as kstatus conditions: Ready, and
 // beside a False one either Stalled, if only an edit will help, or Reconciling.
-func (v verdict) apply(status v1alpha1.PolicyStatus, generation int64) v1alpha1.PolicyStatus {
+func (j judgement) apply(status v1alpha1.PolicyStatus, generation int64) v1alpha1.PolicyStatus {
 	ready, abnormal := metav1.ConditionFalse, v1alpha1.ConditionReconciling
-	switch v.reason {
+	switch j.reason {
 	case v1alpha1.ReasonEnforced, v1alpha1.ReasonNoNamespace:
 		ready, abnormal = metav1.ConditionTrue, ""
 	case v1alpha1.ReasonInvalid, v1alpha1.ReasonTooLarge:
@@ -194,9 +235,16 @@ func (v verdict) apply(status v1alpha1.PolicyStatus, generation int64) v1alpha1.
 	}
 	next := *status.DeepCopy()
 	next.ObservedGeneration = generation
+	if j.surroundings != nil {
+		var unlisted int
+		next.ClusterPolicies = j.surroundings.clusterPolicies
+		if next.Ancestors, unlisted = mergeAncestors(next.Ancestors, j.surroundings.ancestors, generation); unlisted > 0 {
+			j.message += fmt.Sprintf(" status.ancestors is full, and leaves out %d more.", unlisted)
+		}
+	}
 	set := func(conditionType string, status metav1.ConditionStatus) {
 		meta.SetStatusCondition(&next.Conditions, metav1.Condition{
-			Type: conditionType, Status: status, Reason: string(v.reason), Message: v.message, ObservedGeneration: generation,
+			Type: conditionType, Status: status, Reason: string(j.reason), Message: j.message, ObservedGeneration: generation,
 		})
 	}
 	set(v1alpha1.ConditionReady, ready)

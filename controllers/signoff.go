@@ -67,7 +67,10 @@ func MarkUninstalled(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	uninstalled := verdict{reason: v1alpha1.ReasonUninstalled, message: "Weir was uninstalled. Install it again to enforce this policy."}
+	uninstalled := judgement{
+		verdict:      verdict{reason: v1alpha1.ReasonUninstalled, message: "Weir was uninstalled. Install it again to enforce this policy."},
+		surroundings: &surroundings{},
+	}
 
 	var writes errgroup.Group
 	writes.SetLimit(workers)

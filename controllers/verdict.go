@@ -23,6 +23,8 @@ const (
 
 	// reasonUnknown leaves a status alone until more is known.
 	reasonUnknown v1alpha1.ConditionReason = ""
+
+	enforcedMessage = "Every live enforcer applies this generation."
 )
 
 // verdict is what a policy's status should say.
@@ -59,9 +61,32 @@ func (s *namespaceState) judge(policy policyGeneration) verdict {
 	if r.Refusal != nil {
 		return verdict{reason: r.Refusal.Reason, message: describe(r.Refusal.Errors) + ". " + whatStays(r.Outcome)}
 	}
+	return s.progress(r.milestone, policy.wasReady)
+}
 
-	behind := func(m *member) bool { return m != nil && m.report.AppliedIn(s.namespace) < r.version }
-	due := r.at.Add(propagationGrace)
+// judgeOwn is judge for one of the namespace's own policies, which may have targets.
+func (s *namespaceState) judgeOwn(policy policyGeneration, facts gatewayFacts) judgement {
+	j := judgement{verdict: s.judge(policy)}
+	r, ok := s.records[policy.GetUID()]
+	if !ok || r.Generation != policy.GetGeneration() {
+		return j
+	}
+	j.surroundings = &surroundings{clusterPolicies: s.set.ClusterPoliciesBeside(policy.GetName())}
+	if len(r.targets) == 0 {
+		return j
+	}
+	paths := facts.paths(policy, r.targets)
+	if r.Refusal == nil {
+		j.verdict = judgeTargets(j.verdict, paths, r.milestone)
+	}
+	j.surroundings.ancestors = ancestorsOf(paths, j.verdict, r.Refusal != nil)
+	return j
+}
+
+// progress says how far the namespace's enforcers have got with a change.
+func (s *namespaceState) progress(change milestone, wasReady bool) verdict {
+	behind := func(m *member) bool { return m != nil && m.report.AppliedIn(s.namespace) < change.version }
+	due := change.at.Add(propagationGrace)
 	switch {
 	case behind(s.slowest):
 		if _, refused := s.slowest.report.Refused[s.namespace]; refused {
@@ -80,12 +105,12 @@ func (s *namespaceState) judge(policy policyGeneration) verdict {
 			"so each admits the whole limit. Give every enforcer the same --identity-key-file and --redis-prefix, and restart it.",
 			s.mismatch.first.key, s.mismatch.second.key), due}
 	case s.slowest == nil:
-		if policy.wasReady {
+		if wasReady {
 			due = s.lastDeparture.Add(restartGrace)
 		}
 		return verdict{v1alpha1.ReasonNoEnforcer, "No live enforcer serves the namespace.", due}
 	}
-	return verdict{reason: v1alpha1.ReasonEnforced, message: "Every live enforcer applies this generation."}
+	return verdict{reason: v1alpha1.ReasonEnforced, message: enforcedMessage}
 }
 
 // precedence orders the verdicts on a cluster policy: the first that any
@@ -141,16 +166,20 @@ func whatStays(refused ruleset.Outcome) string {
 	return "No generation is in force."
 }
 
-// describe joins errors into a text that leaves room in an Event's note, which holds 1 KiB.
+// describe joins errors into one message.
 func describe(errs field.ErrorList) string {
-	const maxBytes = 800
 	texts := make([]string, len(errs))
 	for i, err := range errs {
 		texts[i] = err.Error()
 	}
-	text := strings.Join(texts, "; ")
+	return shorten(strings.Join(texts, "; "), " [and more: see weir validate]")
+}
+
+// shorten leaves room in an Event's note, which holds 1 KiB.
+func shorten(text, ending string) string {
+	const maxBytes = 800
 	if len(text) > maxBytes {
-		return strings.ToValidUTF8(text[:maxBytes], "") + " [and more: see weir validate]"
+		return strings.ToValidUTF8(text[:maxBytes], "") + ending
 	}
 	return text
 }

@@ -36,7 +36,7 @@ func applied(name string, version handoff.Version) *coordinationv1.Lease {
 // published is a set that has held generation 2 of policy "p" since version 100, at second 60.
 func published(selected bool) publication {
 	assembly := ruleset.Assembly{Outcomes: []ruleset.Outcome{{UID: "p", Generation: 2, Selected: selected}}}
-	return newPublication(assembly, 100, nil, at(60))
+	return newPublication(draft{Assembly: assembly}, 100, publication{}, at(60))
 }
 
 func generation(n int64, wasReady bool) policyGeneration {
@@ -141,7 +141,7 @@ func TestOnlyAPolicysOwnChangeRaisesItsVersion(t *testing.T) {
 		{ruleset.Outcome{UID: "p", Generation: 3, Selected: true}, 200},
 		{ruleset.Outcome{UID: "p", Generation: 2}, 200},
 	} {
-		next := newPublication(ruleset.Assembly{Outcomes: []ruleset.Outcome{c.outcome}}, 200, first.records, at(70))
+		next := newPublication(draft{Outcomes: []ruleset.Outcome{c.outcome}}, 200, first, at(70))
 		if got := next.records["p"].version; got != c.want {
 			t.Errorf("%+v needs version %d, want %d", c.outcome, got, c.want)
 		}
@@ -180,9 +180,9 @@ func TestFleetTimeline(t *testing.T) {
 
 func TestAnyRefusalFitsAnEvent(t *testing.T) {
 	errs := field.ErrorList{field.Invalid(field.NewPath("spec"), strings.Repeat("é", 5000), "no")}
-	p := newPublication(ruleset.Assembly{Outcomes: []ruleset.Outcome{{
+	p := newPublication(draft{Outcomes: []ruleset.Outcome{{
 		UID: "p", Generation: 2, Cluster: true, Selected: true, Refusal: &ruleset.Refusal{Reason: v1alpha1.ReasonTooLarge, Errors: errs},
-	}}}, 1, nil, epoch)
+	}}}, 1, publication{}, epoch)
 	message := judgeCluster(generation(2, false), []namespaceState{{p, coverage{namespace: strings.Repeat("n", 63)}}}).message
 	if len(message) > 1024 || message != strings.ToValidUTF8(message, "") {
 		t.Errorf("%d bytes: %q", len(message), message)

@@ -43,7 +43,7 @@ func (p *publisher) register(mgr manager.Manager) error {
 		return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() || e.ObjectOld.GetUID() != e.ObjectNew.GetUID() ||
 			isUnread(e.ObjectOld) != isUnread(e.ObjectNew)
 	}})
-	return newController(mgr, "publisher").
+	return p.routes.watch(newController(mgr, "publisher"), p.everyNamespace).
 		Watches(&metav1.PartialObjectMetadata{TypeMeta: namespaceType}, enqueueBy(client.Object.GetName)).
 		Watches(&v1alpha1.RateLimitPolicy{}, enqueueBy(client.Object.GetNamespace), specChanged).
 		Watches(&v1alpha1.RateLimitPolicy{}, handler.TypedFuncs[client.Object, string]{
@@ -54,7 +54,9 @@ func (p *publisher) register(mgr manager.Manager) error {
 				}
 			},
 		}).
-		Watches(&v1alpha1.ClusterRateLimitPolicy{}, handler.TypedEnqueueRequestsFromMapFunc(p.everyNamespace), specChanged).
+		Watches(&v1alpha1.ClusterRateLimitPolicy{}, handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []string {
+			return p.everyNamespace(ctx)
+		}), specChanged).
 		Watches(&v1alpha1.ClusterRateLimitPolicy{}, handler.TypedFuncs[client.Object, string]{
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) {
 				p.ledger.forgetClusterPolicy(e.Object.GetName())
@@ -85,7 +87,7 @@ func (p *publisher) inherit(ctx context.Context, e event.TypedCreateEvent[*corev
 	}
 }
 
-func (p *publisher) everyNamespace(ctx context.Context, _ client.Object) []string {
+func (p *publisher) everyNamespace(ctx context.Context) []string {
 	names, err := namespaceNames(ctx, p.client)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list namespaces")

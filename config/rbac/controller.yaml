@@ -43,6 +43,8 @@ rules:
     - gateway.networking.k8s.io
     resources:
     - gateways
+    - grpcroutes
+    - httproutes
     verbs:
     - list
     - watch

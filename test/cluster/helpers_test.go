@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/weir-dev/weir/api/v1alpha1"
 	"github.com/weir-dev/weir/internal/handoff"
@@ -59,6 +60,7 @@ func newEmptyWorld(t testing.TB) *world {
 	scheme := runtime.NewScheme()
 	testenv.Must(t, clientscheme.AddToScheme(scheme))
 	testenv.Must(t, v1alpha1.AddToScheme(scheme))
+	testenv.Must(t, gatewayv1.Install(scheme))
 	var err error
 	w.client, err = client.NewWithWatch(w.API.Config, client.Options{Scheme: scheme})
 	testenv.Must(t, err)
@@ -243,6 +245,7 @@ func (w *world) writtenSince(before map[string]string) []string {
 // call is a request to /v1/check.
 type call struct {
 	Namespace  string            `json:"namespace,omitempty"`
+	Gateway    string            `json:"gateway,omitempty"`
 	Host       string            `json:"host,omitempty"`
 	Path       string            `json:"path,omitempty"`
 	Attributes map[string]string `json:"attributes,omitempty"`
