@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"os/exec"
 	"slices"
@@ -51,9 +50,9 @@ func tenantRaisesItsDefault(t *testing.T, c *cluster) {
 	}
 	admits := func(ip string, n int) {
 		t.Helper()
-		want := map[int]int{http.StatusOK: n, http.StatusTooManyRequests: 30 - n}
-		if got := c.flood(t, request{Namespace: shop, Route: "thumbnail", IP: ip}, times(30)); !maps.Equal(got, want) {
-			t.Fatalf("answers by status are %v, want %v", got, want)
+		got := c.flood(t, request{Namespace: shop, Route: "thumbnail", IP: ip}, times(30))
+		if got[http.StatusOK] != n || got[http.StatusTooManyRequests] != 30-n {
+			t.Fatalf("answers by status are %v, want %d allowed and the rest denied", got, n)
 		}
 	}
 	admits("192.0.2.1", 3)
@@ -107,7 +106,6 @@ func tenantHandlesAnIncident(t *testing.T, c *cluster) {
 	}
 	logs := c.kubectl(t, "-n", system, "logs", "--selector=app.kubernetes.io/component=enforcer", "--tail=-1")
 	if !slices.ContainsFunc(strings.Split(logs, "\n"), func(line string) bool {
-		line = strings.NewReplacer(`":"`, "=", `"`, "").Replace(line)
 		return strings.Contains(line, "msg=unban") && strings.Contains(line, "user=tenant")
 	}) {
 		t.Errorf("no line says who lifted the ban:\n%s", logs)
