@@ -2,6 +2,7 @@ package frontend_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -138,4 +139,46 @@ func TestALargeDownloadHoldsItsSlotUntilItEnds(t *testing.T) {
 		testenv.Must(t, err)
 	}
 	s.awaitSettlement()
+}
+
+func TestAnUploadThatOutlastsTheGraceIsNotLetThroughUnchecked(t *testing.T) {
+	for mode, want := range map[string]string{"Enforce": " 503 ", "Shadow": " 200 "} {
+		t.Run(mode, func(t *testing.T) {
+			s := throughEnvoy(t)
+			s.start("mode: "+mode+", "+limits(users), digestApp)
+			conn, reader := s.dial("POST / HTTP/1.1\r\nHost: app\r\nContent-Length: 8\r\n\r\nuser")
+			testenv.Eventually(t, func() error {
+				response, err := http.Get("http://" + s.envoy.AdminAddr + "/stats?filter=ext_proc")
+				testenv.Must(t, err)
+				defer response.Body.Close()
+				if stats, _ := io.ReadAll(response.Body); !strings.Contains(string(stats), "stream_msgs_received: 1\n") {
+					return errors.New("the enforcer has not asked for the body")
+				}
+				return nil
+			})
+			testenv.Must(t, <-s.outlastGrace())
+			_, _ = io.WriteString(conn, "=ann")
+			if line, _ := reader.ReadString('\n'); !strings.Contains(line, want) {
+				t.Errorf("got %q, want%s", line, want)
+			}
+		})
+	}
+}
+
+// The enforcer does not wait for the body of an upgrade, which would never end.
+func TestABodyCannotPoseAsAnUpgrade(t *testing.T) {
+	s := throughEnvoy(t)
+	s.start("whenNoIdentity: Skip, "+limits(strings.Replace(users, "100/d", "0/d", 1)), func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); len(body) > 0 {
+			t.Errorf("the app got %q with %v", body, r.Header)
+		}
+	})
+	for _, headers := range []string{"Upgrade: websocket", "Connection: Upgrade\r\nUpgrade: websocket", "Connection: Upgrade\r\nUpgrade: h2c"} {
+		for _, body := range []string{"Transfer-Encoding: chunked\r\n\r\n8\r\nuser=ann\r\n0\r\n\r\n", "Content-Length: 8\r\n\r\nuser=ann"} {
+			_, reader := s.dial("POST / HTTP/1.1\r\nHost: app\r\n" + headers + "\r\n" + body)
+			if _, err := reader.ReadString('\n'); err != nil {
+				t.Errorf("%q, %q: %v", headers, body, err)
+			}
+		}
+	}
 }

@@ -55,6 +55,7 @@ type site struct {
 	server   frontend.Server
 	addr     string
 	upstream *httptest.Server
+	envoy    *testenv.Envoy
 }
 
 func throughEach(t *testing.T, test func(s *site)) {
@@ -104,7 +105,7 @@ func (s *site) start(spec string, app http.HandlerFunc) {
 	s.server, s.addr = frontend.NewHandlerServer(handler, fronttest.Account(), quiet), listener.Addr().String()
 	if s.front == envoyFront {
 		s.server = frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{AuthTimeout: testenv.Patience, MaxBody: maxBody})
-		_, s.addr = testenv.StartEnvoyExample(s, "ext-proc.yaml", s.addr, s.upstream.Listener.Addr().String(), slices.Concat(testenv.PatientExtProc, appTrailers, s.edits)...)
+		s.envoy, s.addr = testenv.StartEnvoyExample(s, "ext-proc.yaml", s.addr, s.upstream.Listener.Addr().String(), slices.Concat(testenv.PatientExtProc, appTrailers, s.edits)...)
 	}
 	go func() { _ = s.server.Serve(listener) }()
 	s.Cleanup(s.cutOff)

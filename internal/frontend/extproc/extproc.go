@@ -22,13 +22,12 @@ import (
 
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/internal/exchange"
-	"github.com/weir-dev/weir/internal/frontend/budget"
 	"github.com/weir-dev/weir/internal/frontend/wire"
 )
 
 const (
-	// streamBytes is what an open stream takes beyond a call: its session, its meter and its timers.
-	streamBytes = 8 << 10
+	// streamBytes is the memory of a stream that waits for Envoy: its goroutine, its meter and its timers.
+	streamBytes = 18 << 10
 	// handOverWait is how long a stream that is being left waits for a chunk, with which to return half an event.
 	handOverWait = time.Second
 )
@@ -67,6 +66,8 @@ type session struct {
 	mu sync.Mutex
 	// awaits is the next message that matters, or nothing once the stream can end.
 	awaits kind
+	// stays means that streamBytes are reserved.
+	stays bool
 	// figures is a HeaderMutation for the response, or nil.
 	figures []byte
 	upload  *exchange.Upload
@@ -89,8 +90,6 @@ func (p *Processor) process(_ any, server grpc.ServerStream) error {
 		return nil
 	case s.stream.First().kind != requestHeaders:
 		return status.Error(codes.FailedPrecondition, "the first message must have the request's headers: set request_header_mode to SEND")
-	case !s.stream.Call().Admit(streamBytes, 0):
-		return s.refuse(new(budget.Refusal()))
 	}
 	if err := s.onRequestHeaders(); err != nil || s.awaits == nothing {
 		return err
@@ -155,7 +154,17 @@ func (s *session) close() {
 	if s.upload != nil {
 		_ = s.upload.Close()
 	}
+	if s.stays {
+		s.stream.Call().Release(streamBytes)
+	}
 	s.stream.Close()
+}
+
+// stay reports whether the stream may wait for another message. A client can make it wait for long,
+// so its memory is reserved as a body's is, which leaves room for the requests that need just one answer.
+func (s *session) stay() bool {
+	s.stays = s.stays || s.stream.Call().Reserve(streamBytes)
+	return s.stays
 }
 
 // leave lets Envoy carry the request on without the enforcer, which is stopping.

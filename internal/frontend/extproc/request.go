@@ -15,6 +15,7 @@ import (
 	"github.com/weir-dev/weir/enforcer"
 	"github.com/weir-dev/weir/internal/body"
 	"github.com/weir-dev/weir/internal/exchange"
+	"github.com/weir-dev/weir/internal/frontend/budget"
 	"github.com/weir-dev/weir/internal/frontend/translate"
 	"github.com/weir-dev/weir/internal/llm"
 )
@@ -57,7 +58,7 @@ func (s *session) onRequestHeaders() error {
 	return s.answerRequest(requestHeaders, &d)
 }
 
-// whyUnreadable returns an error if the headers show that there is no use in asking for the body.
+// whyUnreadable returns an error if there is no use in asking for the body.
 func (s *session) whyUnreadable() error {
 	isGRPC := func(h enforcer.Field) bool { return h.Name == "content-type" && translate.IsGRPC(h.Value) }
 	switch {
@@ -65,6 +66,8 @@ func (s *session) whyUnreadable() error {
 		return exchange.ErrGRPCBody
 	case s.stream.First().length > s.maxBody:
 		return body.TooLarge(s.maxBody)
+	case !s.stay():
+		return body.ErrNoMemory
 	default:
 		return nil
 	}
@@ -124,7 +127,6 @@ func (s *session) leaveUndecided() {
 
 // answerRequest gives the verdict, in answer to a message of this kind.
 func (s *session) answerRequest(k kind, d *enforcer.Decision) error {
-	defer s.stream.ReleaseRequest()
 	if !d.Allowed() {
 		return s.refuse(d)
 	}
@@ -133,10 +135,18 @@ func (s *session) answerRequest(k kind, d *enforcer.Decision) error {
 		headers = appendRemoval(headers, enforcer.HeaderReceipt)
 	}
 	s.awaits = nothing
-	if d.Receipt != "" {
+	switch {
+	case d.Receipt == "":
+	case s.stay():
 		s.exchange, s.awaits = exchange.Begin(s.enforcer, d), responseHeaders
 		s.response.session = s
 		headers, changed = s.prepareForMetering(headers)
+	case len(d.Limits) == 0:
+		// Only Shadow policies, or those that failed open, go without the outcome.
+		s.enforcer.Settle(s.stream.Call(), d.Receipt, enforcer.Outcome{})
+	default:
+		s.enforcer.Settle(s.stream.Call(), d.Receipt, enforcer.Outcome{Cost: new(int64)})
+		return s.refuse(new(budget.Refusal()))
 	}
 
 	b := make([]byte, 0, 160)
@@ -144,11 +154,14 @@ func (s *session) answerRequest(k kind, d *enforcer.Decision) error {
 	case d.Tightest() == nil:
 	case s.stream.First().figuresInMetadata:
 		b = appendFiguresAsMetadata(b, d)
-	default:
+	case s.stay():
 		s.figures, s.awaits = appendFigures(make([]byte, 0, 128), d), responseHeaders
 	}
-	if k == requestHeaders && s.awaits != nothing {
-		b = appendMode(b, filterv3.ProcessingMode_NONE, filterv3.ProcessingMode_NONE, filterv3.ProcessingMode_SKIP)
+	if s.awaits != nothing {
+		s.stream.DropFirst()
+		if k == requestHeaders {
+			b = appendMode(b, filterv3.ProcessingMode_NONE, filterv3.ProcessingMode_NONE, filterv3.ProcessingMode_SKIP)
+		}
 	}
 	if changed != nil {
 		upload := s.upload

@@ -46,7 +46,7 @@ func (s *Stream[T]) Open(server grpc.ServerStream, m *Method[T]) (refusal *enfor
 	return s.first.receive(transport, conn)
 }
 
-// Request is what the first message asks, until ReleaseRequest.
+// Request is what the first message asks, until DropFirst.
 func (s *Stream[T]) Request() *enforcer.Request { return s.first.request }
 
 // First is what else Decode found in the first message.
@@ -55,18 +55,18 @@ func (s *Stream[T]) First() *T { return &s.first.call }
 // Call is the stream's claim on the budget, and the context in which to decide.
 func (s *Stream[T]) Call() *budget.Call { return &s.first.claim }
 
-// ReleaseRequest lets other calls reuse the Request while the stream goes on.
-func (s *Stream[T]) ReleaseRequest() {
-	if s.first.request != nil {
-		translate.Release(s.first.request)
-		s.first.request = nil
-	}
+// DropFirst gives back the Request and all that was admitted, for a stream that goes on under a reservation of its own.
+func (s *Stream[T]) DropFirst() {
+	s.Close()
+	s.read += int64(len(s.first.prefix)) + int64(binary.BigEndian.Uint32(s.first.prefix[1:]))
+	s.Consumed()
 }
 
 // Close gives the stream's memory back.
 func (s *Stream[T]) Close() {
-	if s.server != nil {
-		s.ReleaseRequest()
+	if s.first.request != nil {
+		translate.Release(s.first.request)
+		s.first.request = nil
 		s.first.claim.End()
 	}
 }
@@ -106,7 +106,7 @@ func (s *Stream[T]) ReadByte() (byte, error) {
 	return s.prefix[0], err
 }
 
-// Consumed says that what has been read of the later messages is no longer in memory, or is charged elsewhere.
+// Consumed says that what has been read is no longer in memory, or is charged elsewhere.
 // Until then the connection is charged for it, so that a long stream would look like a stalled one.
 func (s *Stream[T]) Consumed() {
 	if s.conn == nil {
