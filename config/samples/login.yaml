@@ -1,10 +1,10 @@
 # Guards against password guessing and SMS pumping. Both policies fail closed:
 # while Redis is down, refusing a login costs less than unlimited guesses.
 #
-# The proxy and the Go middleware read the field username from the body, and see
-# the status. An app that calls the JSON API sends it in bodyFields, and settles.
+# The proxy, the Go middleware and ext_proc read the field username from the body,
+# and see the status. An app that calls the JSON API sends it in bodyFields, and settles.
 # Either way the app must take the name from that field alone, and answer a wrong
-# password with 401 or 403. Forward auth and Envoy send no body, which leaves only
+# password with 401 or 403. The other gateways send no body, which leaves only
 # per-address. Only an app can send the attributes device and phone.
 #
 # To let a user back in:  weir reset login ann,203.0.113.5 --source username+clientIP

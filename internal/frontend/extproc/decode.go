@@ -62,6 +62,8 @@ type head struct {
 	kind kind
 	// length is that of the body, or -1 if it is unknown.
 	length int64
+	// tunnels means that the request is an upgrade or a CONNECT. To Envoy, all that its client goes on to send is its body.
+	tunnels bool
 	// figuresInMetadata means that Envoy's configuration copies the figures from dynamic metadata to the response.
 	figuresInMetadata bool
 }
@@ -71,7 +73,7 @@ func decodeHead(message []byte, r *enforcer.Request) (h head, _ error) {
 	for f := range d.Fields(root) {
 		switch f.Tag {
 		case wire.Tag(requestHeaders):
-			h.kind, h.length = requestHeaders, decodeRequestHeaders(&d, f, r)
+			h = decodeRequestHeaders(&d, f, r)
 		case wire.Tag(responseHeaders):
 			h.kind = responseHeaders
 		case requestMetadata:
@@ -90,9 +92,9 @@ func decodeHead(message []byte, r *enforcer.Request) (h head, _ error) {
 	return h, d.Err()
 }
 
-func decodeRequestHeaders(d *wire.Decoder, headers wire.Field, r *enforcer.Request) (length int64) {
-	length = -1
-	var ends, upgrades bool
+func decodeRequestHeaders(d *wire.Decoder, headers wire.Field, r *enforcer.Request) head {
+	h := head{kind: requestHeaders, length: -1}
+	var ends bool
 	for f := range d.Fields(headers) {
 		ends = ends || f.Tag == headersEnd && f.Uint != 0
 		if f.Tag != headersMap {
@@ -102,22 +104,21 @@ func decodeRequestHeaders(d *wire.Decoder, headers wire.Field, r *enforcer.Reque
 			name, value := d.Pair(header)
 			switch name {
 			case ":method":
-				r.Method = value
+				r.Method, h.tunnels = value, h.tunnels || value == http.MethodConnect
 			case ":path":
 				r.Path = value
 			case ":authority":
 				r.Host = value
 			case "content-length":
-				length = parseLength(value)
+				h.length = parseLength(value)
 			case "upgrade":
-				upgrades = true
+				h.tunnels = true
 			}
 			translate.AddEnvoyHeader(r, name, value)
 		}
 	}
-	// To Envoy, all that a client sends through a tunnel is the request's body.
-	r.BodyPending = !ends && (length > 0 || !upgrades && r.Method != http.MethodConnect)
-	return length
+	r.BodyPending = !ends && (h.length > 0 || !h.tunnels)
+	return h
 }
 
 func parseLength(text string) int64 {

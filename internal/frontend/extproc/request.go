@@ -58,12 +58,16 @@ func (s *session) onRequestHeaders() error {
 	return s.answerRequest(requestHeaders, &d)
 }
 
+var errTunnelBody = fmt.Errorf("%w: the body of an upgrade is not read", body.ErrEncoding)
+
 // whyUnreadable returns an error if there is no use in asking for the body.
 func (s *session) whyUnreadable() error {
 	isGRPC := func(h enforcer.Field) bool { return h.Name == "content-type" && translate.IsGRPC(h.Value) }
 	switch {
 	case slices.ContainsFunc(s.stream.Request().Headers, isGRPC):
 		return exchange.ErrGRPCBody
+	case s.stream.First().tunnels:
+		return errTunnelBody
 	case s.stream.First().length > s.maxBody:
 		return body.TooLarge(s.maxBody)
 	case !s.stay():
