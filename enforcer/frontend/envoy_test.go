@@ -44,6 +44,9 @@ func TestAStreamThatOutlastsTheGraceGoesOn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, next := throughEnvoy(t), make(chan struct{})
+			if c.cut {
+				s.authTimeout = 3 * time.Second
+			}
 			s.start(limits(slots, tokens), func(w http.ResponseWriter, r *http.Request) {
 				_, _ = io.Copy(io.Discard, r.Body)
 				w.Header().Set("Content-Type", "text/event-stream")

@@ -3,6 +3,7 @@ package frontend_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -49,6 +50,8 @@ type site struct {
 	*testing.T
 	redis *testenv.Redis
 	front string
+	// authTimeout, if set, is how long the enforcer takes over a message of Envoy's, or waits for one when it stops.
+	authTimeout time.Duration
 	// edits change Envoy's configuration.
 	edits    []string
 	enforcer *enforcer.Enforcer
@@ -104,7 +107,7 @@ func (s *site) start(spec string, app http.HandlerFunc) {
 	testenv.Must(s, err)
 	s.server, s.addr = frontend.NewHandlerServer(handler, fronttest.Account(), quiet), listener.Addr().String()
 	if s.front == envoyFront {
-		s.server = frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{AuthTimeout: testenv.Patience, MaxBody: maxBody})
+		s.server = frontend.NewGRPCServer(e, fronttest.Account(), frontend.GRPCOptions{AuthTimeout: cmp.Or(s.authTimeout, testenv.Patience), MaxBody: maxBody})
 		s.envoy, s.addr = testenv.StartEnvoyExample(s, "ext-proc.yaml", s.addr, s.upstream.Listener.Addr().String(), slices.Concat(testenv.PatientExtProc, appTrailers, s.edits)...)
 	}
 	go func() { _ = s.server.Serve(listener) }()

@@ -25,12 +25,8 @@ import (
 	"github.com/weir-dev/weir/internal/frontend/wire"
 )
 
-const (
-	// streamBytes is the memory of a stream that waits for Envoy: its goroutine, its meter and its timers.
-	streamBytes = 18 << 10
-	// handOverWait is how long a stream that is being left waits for a chunk, with which to return half an event.
-	handOverWait = time.Second
-)
+// streamBytes is the memory of a stream that waits for Envoy: its goroutine, its meter and its timers.
+const streamBytes = 18 << 10
 
 // Processor is the service.
 type Processor struct {
@@ -183,8 +179,9 @@ func (s *session) leave() {
 			// The rest would reach the client compressed, under headers that say otherwise.
 			_ = s.cut()
 		case len(s.response.output) > 0:
+			// The meter held half an event back, which only the answer to another chunk can return.
 			s.response.handsOver = true
-			time.AfterFunc(handOverWait, s.giveUp)
+			time.AfterFunc(s.timeout, s.giveUp)
 			return
 		}
 	}

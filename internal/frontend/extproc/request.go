@@ -119,7 +119,7 @@ func (s *session) onRequestBody(m *message) error {
 func (s *session) leaveUndecided() {
 	r := s.stream.Request()
 	r.Body = body.Failed(body.ErrIncomplete)
-	s.stream.Call().SetDeadline(time.Now().Add(min(s.timeout, handOverWait)))
+	s.startClock()
 	d := s.enforcer.Decide(s.stream.Call(), r)
 	switch {
 	case !d.Allowed():
