@@ -20,15 +20,9 @@ const (
 	scaleEdits      = 500
 )
 
-// BenchmarkScale is `make bench-scale`. It runs once, and fails if it misses a bar.
+// BenchmarkScale is part of `make bench-scale`. It runs once, and fails if it misses a bar.
 func BenchmarkScale(b *testing.B) {
 	w := newWorld(b, 2)
-	report := func(unit string, value, bar float64) {
-		// A benchmark that fails prints no metrics, so the figures go to its log.
-		if b.Logf("%-18s %7.1f (bar: %g)", unit, value, bar); value > bar {
-			b.Errorf("%s is over its bar", unit)
-		}
-	}
 	// With the controller away, each ConfigMap is written once and not ten times, which shortens the set-up.
 	w.controller.Stop()
 	w.populate()
@@ -38,7 +32,7 @@ func BenchmarkScale(b *testing.B) {
 
 	latencies := w.timeEdits()
 	b.Logf("%-18s %7.1f", "edit-p50-ms", latencies[len(latencies)/2].Seconds()*1000)
-	report("edit-p99-ms", latencies[len(latencies)*99/100].Seconds()*1000, 250)
+	reportAgainst(b, "edit-p99-ms", latencies[len(latencies)*99/100].Seconds()*1000, 250)
 	w.awaitAllReady()
 
 	before, writes := w.versions(), w.writes()
@@ -49,7 +43,7 @@ func BenchmarkScale(b *testing.B) {
 	if written := w.writtenSince(before); !slices.Equal(written, []string{"tenant-0/policy-0", system + "/weir-rules-tenant-0"}) {
 		b.Errorf("one edit wrote %v", written)
 	}
-	report("writes/edit", w.writes()-writes, 2)
+	reportAgainst(b, "writes/edit", w.writes()-writes, 2)
 
 	writes = w.writes()
 	controllerMiB, enforcerMiB := w.controller.PeakMiB(), 0.0
@@ -69,10 +63,18 @@ func BenchmarkScale(b *testing.B) {
 	for _, e := range w.enforcers {
 		enforcerMiB = max(enforcerMiB, e.PeakMiB())
 	}
-	report("writes/restarts", w.writes()-writes, 0)
-	report("enforcer-ready-s", slowest.Seconds(), 3)
-	report("enforcer-MiB", enforcerMiB, 200)
-	report("controller-MiB", max(controllerMiB, w.controller.PeakMiB()), 400)
+	reportAgainst(b, "writes/restarts", w.writes()-writes, 0)
+	reportAgainst(b, "enforcer-ready-s", slowest.Seconds(), 3)
+	reportAgainst(b, "enforcer-MiB", enforcerMiB, 200)
+	reportAgainst(b, "controller-MiB", max(controllerMiB, w.controller.PeakMiB()), 400)
+}
+
+func reportAgainst(b *testing.B, unit string, value, bar float64) {
+	b.Helper()
+	// A benchmark that fails prints no metrics, so the figures go to its log.
+	if b.Logf("%-18s %7.1f (bar: %g)", unit, value, bar); value > bar {
+		b.Errorf("%s is over its bar", unit)
+	}
 }
 
 // scalePolicy is of the size that people write: two routes, two identities, two limits and an override.
