@@ -116,6 +116,14 @@ func (r *Readings) AppendSpellings(spellings []string, sent string) []string {
 			}
 		}
 	}
+	// A gateway may resolve dot segments, and yet leave slashes unmerged.
+	resolved := removeDots(sent, false)
+	for _, path := range []string{resolved, unescapeKeepingSlashes(resolved)} {
+		add(path)
+		if end := decodeDots(last); end == "." || end == ".." {
+			add(path + "/")
+		}
+	}
 	add(sent)
 	return spellings
 }

@@ -37,9 +37,8 @@ type search struct {
 	// unusual means that the request is long, or can be read in several ways.
 	unusual bool
 
-	reading valueReading
-	// ambiguous is set by reading a value on which the valueReadings differ.
-	ambiguous bool
+	// A gateway reads headers in one way and the query in another, so each goes through its readings by itself.
+	headers, query readingCursor
 
 	// best is the entry that is known to match, and doubts are those that may come before it.
 	best   entry
@@ -52,18 +51,6 @@ type doubt struct {
 	// unpaid is the account that ran out, if one did.
 	unpaid *account
 }
-
-// valueReading is how a gateway reads a header or a parameter that is repeated or escaped.
-type valueReading uint8
-
-const (
-	// asEnvoy joins a header's lines with commas, and takes a parameter's first value without decoding it.
-	asEnvoy valueReading = iota
-	// firstValue takes the first line or value, decoded.
-	firstValue
-	// anyValue is content with any of them.
-	anyValue
-)
 
 func (s *search) reset() {
 	s.patterns, s.paths = s.patterns[:0], s.paths[:0]
@@ -102,8 +89,7 @@ func (v *View) searchListener(l *listener, hosts map[ruleset.HostPattern]*virtua
 	}
 	s := &v.search
 	for _, path := range v.gatewayPaths() {
-		s.ambiguous = false
-		for s.reading = asEnvoy; s.reading == asEnvoy || s.ambiguous && s.reading <= anyValue; s.reading++ {
+		for more := true; more; more = s.headers.advance() || s.query.advance() {
 			found = v.searchHosts(l, hosts, path) || found
 		}
 	}
@@ -272,57 +258,4 @@ func (v *View) passesTests(tests []ruleset.ValueTest) bool {
 		}
 	}
 	return true
-}
-
-// appendGatewayValues appends the values of a header or a parameter, in the reading at hand.
-func (v *View) appendGatewayValues(values []string, key ruleset.ValueKey) []string {
-	s, first := &v.search, len(values)
-	switch {
-	case key.InQuery:
-		values = v.appendGatewayQuery(values, key.Name)
-	case key.Name == "host":
-		values = append(values, v.Host)
-	default:
-		for i := range v.Headers {
-			if v.Headers[i].is(key.Name) {
-				values = append(values, trimSpace(v.Headers[i].Value))
-			}
-		}
-	}
-	if found := values[first:]; len(found) > 1 {
-		s.ambiguous = true
-		switch {
-		case s.reading == asEnvoy && !key.InQuery:
-			values = append(values[:first], strings.Join(found, ","))
-		case s.reading != anyValue:
-			values = values[:first+1]
-		default:
-			// A value that comes again must not have its entries searched again.
-			slices.Sort(found)
-			values = values[:first+len(slices.Compact(found))]
-		}
-	}
-	s.unusual = s.unusual || s.ambiguous || len(v.Headers) > ordinaryText/8 || len(values) > first && len(values[first]) > ordinaryText
-	return values
-}
-
-func (v *View) appendGatewayQuery(values []string, name string) []string {
-	s := &v.search
-	_, query := v.target()
-	if strings.ContainsAny(query, "%+#") {
-		s.ambiguous = true
-	}
-	if s.reading != asEnvoy {
-		query, _, _ = strings.Cut(query, "#")
-	}
-	for pair := range strings.SplitSeq(query, "&") {
-		key, value, _ := strings.Cut(pair, "=")
-		if s.reading != asEnvoy {
-			key, value = unescapeQuery(key), unescapeQuery(value)
-		}
-		if key == name {
-			values = append(values, value)
-		}
-	}
-	return values
 }
