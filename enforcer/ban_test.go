@@ -179,6 +179,16 @@ func TestAGatewaysOwnerBansOthersRequestsOnlyByItsPolicyOnTheGateway(t *testing.
 	}
 }
 
+func TestReplacingADefaultLiftsNoBanUnderIt(t *testing.T) {
+	r := newRig(t, enforcer.Options{})
+	set := ruleSet(t, "default", "cluster/default: "+roomy, "own: replaces: [cluster/default], "+roomy)
+	set.Policies[0].Replaceable = true
+	testenv.Must(t, r.Apply(set))
+	r.meets(fromAddress("192.0.2.1"), "own")
+	r.ban(order{Policy: "cluster/default", Identity: "192.0.2.1"})
+	r.expect(fromAddress("192.0.2.1"), 429)
+}
+
 func TestABannedAddressDoesNotHaveItsBodyRead(t *testing.T) {
 	r := newRig(t, enforcer.Options{}).apply("login: identity: [{bodyField: name}], " + roomy)
 	r.ban(order{Identity: "ann"})

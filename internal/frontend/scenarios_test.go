@@ -55,7 +55,9 @@ type scenario struct {
 	redisDown bool
 	// repeatsHeader means that the answer depends on a header's second line.
 	repeatsHeader bool
-	steps         []step
+	// banned is barred by hand from the namespace, for an hour.
+	banned string
+	steps  []step
 }
 
 var scenarios = []scenario{
@@ -147,6 +149,10 @@ var scenarios = []scenario{
 	{name: "a policy's own answer", policies: perMinute(1, "response: {statusCode: 418, hideHeaders: true}"), steps: []step{
 		{status: 200, figures: "///"}, {status: 418, figures: "60///"},
 	}},
+	{name: "a network banned by hand", policies: perMinute(9, byKey), banned: "203.0.113.0/24", steps: []step{
+		{ip: "203.0.113.5", status: 429, figures: "3600///"}, from("203.0.114.5", 200), {wait: time.Hour, ip: "203.0.113.5", status: 200},
+	}},
+	{name: "a key banned by hand", policies: perMinute(9, byKey), banned: "k", steps: []step{with(429, "X-Api-Key", "k"), with(200, "X-Api-Key", "other")}},
 	{name: "a shadow changes nothing", policies: perMinute(0, "mode: Shadow"), steps: []step{{status: 200, figures: "///"}}},
 	{
 		name:     "a delay within the gateway's timeout is waited out",
@@ -194,7 +200,13 @@ func (scenario scenario) run(t *testing.T, connect func(testing.TB, *enforcer.En
 	if scenario.redisDown {
 		options.Store = unreachableRedis(t)
 	}
-	send := connect(t, fronttest.Enforcer(t, options, scenario.policies))
+	e := fronttest.Enforcer(t, options, scenario.policies)
+	if scenario.banned != "" {
+		if _, err := e.Ban(t.Context(), enforcer.BanOrder{Identity: scenario.banned, For: time.Hour}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	send := connect(t, e)
 	for i, s := range scenario.steps {
 		elapsed.Add(int64(s.wait))
 		got := send(s.filled())

@@ -129,6 +129,17 @@ func TestTokensOfARealAPIServer(t *testing.T) {
 		testenv.Must(t, r.refuses(good, "not valid yet"))
 	})
 
+	t.Run("a tenant's token names its user, and soon goes stale", func(t *testing.T) {
+		r, token := start(t, api.User), api.Token(t, "shop", "--audience=weir-admin", "--audience=weir-admin:edna", "--duration=8760h")
+		if tenant, err := r.Tenant(t.Context(), token, peer); err != nil || tenant.Namespace != "shop" || tenant.User != "edna" || tenant.TokenID == "" {
+			t.Errorf("got %+v, %v", tenant, err)
+		}
+		r.ahead.Store(int64(AdminLifetime + time.Second))
+		if _, err := r.Tenant(t.Context(), token, peer); !errors.Is(err, errStale) {
+			t.Errorf("got %v, want %v", err, errStale)
+		}
+	})
+
 	t.Run("junk costs few API calls, and a known token no check", func(t *testing.T) {
 		began, r := time.Now(), start(t, api.User)
 		for i := range 300 {
