@@ -119,20 +119,30 @@ func benchmarkEnforcer(b *testing.B, e *estate) *enforcer.Enforcer {
 }
 
 // The requests name neither the Gateway nor the route, which is the most work, and each is charged to one limit in memory.
+// The two sizes take turns, so that a change in the machine's speed falls on both.
 func BenchmarkDecideAmongRoutes(b *testing.B) {
+	const turn = 1000
 	for _, layout := range []string{"hosts", "paths", "headers"} {
-		for _, routes := range []int{10, 5000} {
-			b.Run(fmt.Sprintf("%s/%d", layout, routes), func(b *testing.B) {
-				e := newEstate(b, layout, routes)
-				enf := benchmarkEnforcer(b, e)
-				b.ReportAllocs()
-				for i := 0; b.Loop(); i++ {
-					if d := enf.Decide(b.Context(), &e.requests[i%len(e.requests)]); len(d.Limits) != 1 || !d.Allowed() {
-						b.Fatalf("%+v", d)
+		b.Run(layout, func(b *testing.B) {
+			estates := [2]*estate{newEstate(b, layout, 10), newEstate(b, layout, 5000)}
+			enforcers := [2]*enforcer.Enforcer{benchmarkEnforcer(b, estates[0]), benchmarkEnforcer(b, estates[1])}
+			var spent [2]time.Duration
+			for b.Loop() {
+				for size, e := range estates {
+					start := time.Now()
+					for i := range turn {
+						if d := enforcers[size].Decide(b.Context(), &e.requests[i%len(e.requests)]); len(d.Limits) != 1 || !d.Allowed() {
+							b.Fatalf("%+v", d)
+						}
 					}
+					spent[size] += time.Since(start)
 				}
-			})
-		}
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(spent[0])/float64(turn*b.N), "ns-among-10")
+			b.ReportMetric(float64(spent[1])/float64(turn*b.N), "ns-among-5000")
+			b.ReportMetric(float64(spent[1])/float64(spent[0]), "ratio")
+		})
 	}
 }
 
