@@ -39,6 +39,7 @@ func TestLifeOfAnInstall(t *testing.T) {
 			{"an administrator lifts a ban", administratorLiftsABan},
 			{"a tenant raises its default and meets the ceiling", tenantRaisesItsDefault},
 			{"a tenant finds, bans and frees an offender", tenantHandlesAnIncident},
+			{"a limit follows a route through Traefik", limitFollowsARoute},
 			{"a tenant spends a quota", spendQuota},
 			{"enforcers restart under load", enforcersRestart},
 			{"the controller is killed under load", controllerIsKilled},
