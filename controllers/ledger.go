@@ -28,6 +28,8 @@ type publication struct {
 	// set is nil if nothing is known to have been published.
 	set     *ruleset.Set
 	version handoff.Version
+	// encodings are those of the set's routes.
+	encodings ruleset.Encodings
 	// records is empty until this process has seen the ConfigMap hold what it assembled.
 	records map[types.UID]policyRecord
 	// gateways has the namespace's labelled Gateways, by name.
@@ -78,7 +80,7 @@ func newLedger() *ledger {
 // It keeps those of the earlier milestones that are still true.
 func newPublication(d draft, version handoff.Version, earlier publication, now time.Time) publication {
 	p := publication{
-		set: d.Set, version: version, hostErrors: describe(d.HostErrors),
+		set: d.Set, version: version, encodings: d.Encodings, hostErrors: describe(d.HostErrors),
 		records: make(map[types.UID]policyRecord, len(d.Outcomes)), gateways: map[string]gatewayRecord{},
 	}
 	for _, outcome := range d.Outcomes {

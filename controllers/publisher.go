@@ -97,7 +97,7 @@ func (p *publisher) assemble(ctx context.Context, namespace metav1.ObjectMeta, l
 	}
 	in := ruleset.Input{
 		Namespace: namespace, Policies: own.Items, ClusterPolicies: cluster.Items,
-		Previous: last.set, Elsewhere: p.ledger.clusterEntries(),
+		Previous: last.set, Encodings: last.encodings, Elsewhere: p.ledger.clusterEntries(),
 	}
 	view := p.routes.view(&namespace)
 	in.Gateways, in.Routes = view.Table(view.gateways, view.routes)

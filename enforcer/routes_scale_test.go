@@ -28,10 +28,11 @@ var layouts = map[string]func(i int) (host, path, header string){
 
 // estate is one namespace with a Gateway and many routes of three rules. Ten of them have a policy on a rule.
 type estate struct {
-	layout   func(i int) (host, path, header string)
-	gateway  *gatewayapi.Gateway
-	routes   []*gatewayapi.Route
-	policies []v1alpha1.RateLimitPolicy
+	encodings ruleset.Encodings
+	layout    func(i int) (host, path, header string)
+	gateway   *gatewayapi.Gateway
+	routes    []*gatewayapi.Route
+	policies  []v1alpha1.RateLimitPolicy
 	// requests has one for each policy.
 	requests []request
 }
@@ -76,9 +77,10 @@ func (e *estate) route(i int, orders string) *gatewayapi.Route {
 // publish does the controller's part.
 func (e *estate) publish() (ruleset.Assembly, []byte) {
 	namespace := gatewayapi.Namespace{Name: "shop", Gateway: func(types.NamespacedName) *gatewayapi.Gateway { return e.gateway }}
-	in := ruleset.Input{Namespace: metav1.ObjectMeta{Name: "shop"}, Policies: e.policies}
+	in := ruleset.Input{Namespace: metav1.ObjectMeta{Name: "shop"}, Policies: e.policies, Encodings: e.encodings}
 	in.Gateways, in.Routes = namespace.Table([]*gatewayapi.Gateway{e.gateway}, e.routes)
 	assembly := ruleset.Assemble(in)
+	e.encodings = assembly.Encodings
 	return assembly, assembly.Set.Encode()
 }
 

@@ -29,6 +29,8 @@ type Input struct {
 	Routes   []GatewayRoute
 	// Previous is the set that was last published, if any.
 	Previous *Set
+	// Encodings are those of an earlier Assembly, if any. They change nothing but the time that this one takes.
+	Encodings Encodings
 	// Elsewhere holds the cluster policies that other namespaces' sets do, so
 	// that a new namespace gets the last good version of one that is invalid.
 	Elsewhere []Entry
@@ -44,6 +46,8 @@ type Assembly struct {
 	HostErrors field.ErrorList
 	// LeftOut says why a Gateway, a route or a route's matches are not in the set.
 	LeftOut map[ObjectKey]string
+	// Encodings are for the next Input.
+	Encodings Encodings
 }
 
 // Outcome is what became of a policy's current generation.
@@ -79,7 +83,7 @@ func Assemble(in Input) Assembly {
 
 	out := Assembly{Set: &Set{Namespace: in.Namespace.Name, Created: in.Namespace.CreationTimestamp.UTC()}}
 	out.Set.Hosts, out.HostErrors = hostClaims(in.Namespace.Annotations[HostsAnnotation])
-	out.LeftOut = out.Set.fitTable(in.Gateways, in.Routes, room.bytes)
+	out.LeftOut, out.Encodings = out.Set.fitTable(in.Gateways, in.Routes, room.bytes, in.Encodings)
 	for _, kind := range [][]*candidate{cluster, own} {
 		slices.SortFunc(kind, func(a, b *candidate) int { return cmp.Compare(a.Name, b.Name) })
 		for _, c := range kind {

@@ -64,6 +64,48 @@ type encodedRoute struct {
 	key                ObjectKey
 	text               []byte
 	entries, regexSize int64
+	// source is the route as it was given, and whole is false if its matches were left out.
+	source GatewayRoute
+	whole  bool
+}
+
+// Encodings is what one assembly made of a namespace's routes. Given to the
+// next, it spares the encoding of the routes and shards that have not changed.
+type Encodings struct {
+	routes map[ObjectKey]*encodedRoute
+	// shards is indexed by each one's first route.
+	shards map[*encodedRoute]encodedShard
+}
+
+type encodedShard struct {
+	routes []*encodedRoute
+	shard  RouteShard
+	bytes  int64
+}
+
+// route returns a route's encoding, or nil if the route is too large even without its matches.
+func (e Encodings) route(r *GatewayRoute) *encodedRoute {
+	if known := e.routes[r.Key()]; known != nil && known.source.sameAs(r) {
+		return known
+	}
+	encoded, whole := encodeRoute(r)
+	if !whole {
+		var fits bool
+		if encoded, fits = encodeRoute(r.withoutMatches()); !fits {
+			return nil
+		}
+	}
+	encoded.source, encoded.whole = *r, whole
+	return &encoded
+}
+
+// sameAs compares the rules by address, since those of a route are never modified.
+func (r *GatewayRoute) sameAs(other *GatewayRoute) bool {
+	return len(r.Rules) == len(other.Rules) && (len(r.Rules) == 0 || &r.Rules[0] == &other.Rules[0]) &&
+		r.Created == other.Created && r.Partial == other.Partial &&
+		slices.EqualFunc(r.Parents, other.Parents, func(a, b Parent) bool {
+			return a.Namespace == b.Namespace && a.Gateway == b.Gateway && a.Listener == b.Listener && slices.Equal(a.Hosts, b.Hosts)
+		})
 }
 
 // weight is the largest share that the route takes of any of the namespace's bounds.
@@ -98,9 +140,9 @@ func (r GatewayRoute) withoutMatches() *GatewayRoute {
 }
 
 // fitTable puts Gateways and routes in the room that the set's policies leave, and says why it left any out.
-func (s *Set) fitTable(gateways []Gateway, routes []GatewayRoute, room int64) map[ObjectKey]string {
+func (s *Set) fitTable(gateways []Gateway, routes []GatewayRoute, room int64, earlier Encodings) (map[ObjectKey]string, Encodings) {
 	if len(gateways)+len(routes) == 0 {
-		return nil
+		return nil, Encodings{}
 	}
 	const noRoom = "it does not fit in the namespace's rule set: move routes or policies to another namespace"
 	leftOut := map[ObjectKey]string{}
@@ -114,33 +156,40 @@ func (s *Set) fitTable(gateways []Gateway, routes []GatewayRoute, room int64) ma
 		}
 	}
 
-	encoded := make([]encodedRoute, 0, len(routes))
+	made := Encodings{routes: make(map[ObjectKey]*encodedRoute, len(routes))}
+	encoded := make([]*encodedRoute, 0, len(routes))
 	for i := range routes {
-		route, ok := encodeRoute(&routes[i])
-		if !ok {
-			leftOut[route.key] = fmt.Sprintf("its matches, hostnames and listeners make more than %d combinations, or take more than %d KiB: split the route",
+		route := earlier.route(&routes[i])
+		if route == nil || !route.whole {
+			leftOut[routes[i].Key()] = fmt.Sprintf("its matches, hostnames and listeners make more than %d combinations, or take more than %d KiB: split the route",
 				maxRouteEntries, 2*maxRouteBytes>>10)
-			route, ok = encodeRoute(routes[i].withoutMatches())
 		}
-		if ok {
+		if route != nil {
 			encoded = append(encoded, route)
 		}
 	}
-	var fits bool
-	if s.Routes, fits = pack(encoded, room); fits {
-		return leftOut
+	shards, fits := earlier.pack(encoded, room)
+	if !fits {
+		// The largest routes are the ones to go, so that one of them cannot push out many others.
+		slices.SortFunc(encoded, func(a, b *encodedRoute) int { return cmp.Or(cmp.Compare(a.weight(), b.weight()), a.key.compare(b.key)) })
+		kept := sort.Search(len(encoded), func(last int) bool {
+			_, fits := earlier.pack(encoded[:last+1], room)
+			return !fits
+		})
+		shards, _ = earlier.pack(encoded[:kept], room)
+		for _, route := range encoded[kept:] {
+			leftOut[route.key] = noRoom
+		}
 	}
-	// The largest routes are the ones to go, so that one of them cannot push out many others.
-	slices.SortFunc(encoded, func(a, b encodedRoute) int { return cmp.Or(cmp.Compare(a.weight(), b.weight()), a.key.compare(b.key)) })
-	kept := sort.Search(len(encoded), func(last int) bool {
-		_, fits := pack(encoded[:last+1], room)
-		return !fits
-	})
-	s.Routes, _ = pack(encoded[:kept], room)
-	for _, route := range encoded[kept:] {
-		leftOut[route.key] = noRoom
+	// Only what is in the set is remembered, so the namespace's bounds also bound this memory.
+	made.shards = make(map[*encodedRoute]encodedShard, len(shards))
+	for _, shard := range shards {
+		s.Routes, made.shards[shard.routes[0]] = append(s.Routes, shard.shard), shard
+		for _, route := range shard.routes {
+			made.routes[route.key] = route
+		}
 	}
-	return leftOut
+	return leftOut, made
 }
 
 func (k ObjectKey) compare(other ObjectKey) int {
@@ -148,14 +197,13 @@ func (k ObjectKey) compare(other ObjectKey) int {
 }
 
 // pack makes shards of routes, if they are within a namespace's bounds and the shards fit the room.
-func pack(routes []encodedRoute, room int64) (shards []RouteShard, fits bool) {
+func (e Encodings) pack(routes []*encodedRoute, room int64) (shards []encodedShard, fits bool) {
 	if len(routes) == 0 {
 		return nil, true
 	}
 	var size, entries, regexSize int64
 	groups := make([][]*encodedRoute, 1<<bits.Len(uint(len(routes)/routesPerShard)))
-	for i := range routes {
-		r := &routes[i]
+	for _, r := range routes {
 		size, entries, regexSize = size+int64(len(r.text)), entries+r.entries, regexSize+r.regexSize
 		at := int(crc32.ChecksumIEEE([]byte(r.key.Name)) % uint32(len(groups)))
 		groups[at] = append(groups[at], r)
@@ -164,31 +212,40 @@ func pack(routes []encodedRoute, room int64) (shards []RouteShard, fits bool) {
 		return nil, false
 	}
 
-	var plain, packed bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is valid.
+	var compressor *gzip.Writer
 	for _, group := range groups {
 		if len(group) == 0 {
 			continue
 		}
 		slices.SortFunc(group, func(a, b *encodedRoute) int { return a.key.compare(b.key) })
-		plain.Reset()
-		separator := byte('[')
-		for _, r := range group {
-			plain.WriteByte(separator)
-			plain.Write(r.text)
-			separator = ','
+		shard := e.shards[group[0]]
+		if !slices.Equal(shard.routes, group) {
+			if compressor == nil {
+				compressor, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
+			}
+			shard = encodeShard(group, compressor)
 		}
-		plain.WriteByte(']')
-		packed.Reset()
-		writer.Reset(&packed)
-		// A bytes.Buffer takes every write.
-		_, _ = writer.Write(plain.Bytes())
-		_ = writer.Close()
-		shard := base64.StdEncoding.EncodeToString(packed.Bytes())
-		if room -= elementBytes(shard); room < 0 {
+		if room -= shard.bytes; room < 0 {
 			return nil, false
 		}
-		shards = append(shards, RouteShard(shard))
+		shards = append(shards, shard)
 	}
 	return shards, true
+}
+
+func encodeShard(routes []*encodedRoute, compressor *gzip.Writer) encodedShard {
+	var plain, packed bytes.Buffer
+	separator := byte('[')
+	for _, r := range routes {
+		plain.WriteByte(separator)
+		plain.Write(r.text)
+		separator = ','
+	}
+	plain.WriteByte(']')
+	compressor.Reset(&packed)
+	// A bytes.Buffer takes every write.
+	_, _ = compressor.Write(plain.Bytes())
+	_ = compressor.Close()
+	shard := base64.StdEncoding.EncodeToString(packed.Bytes())
+	return encodedShard{routes, RouteShard(shard), elementBytes(shard)}
 }

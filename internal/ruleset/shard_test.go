@@ -3,6 +3,7 @@ package ruleset
 import (
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -72,5 +73,37 @@ func TestARouteWithTooManyCombinationsKeepsItsRulesNames(t *testing.T) {
 	in.Previous = assembly.Set
 	if Assemble(in).Set.Revision != assembly.Set.Revision || len(in.Routes[0].Rules[0].Matches) != 64 {
 		t.Error("assembling again changed the set or its input")
+	}
+}
+
+func TestEarlierEncodingsChangeNoSet(t *testing.T) {
+	var in Input
+	for i := range 3 * routesPerShard {
+		in.Routes = append(in.Routes, routeWith(fmt.Sprint("route", i), 1, RouteMatch{Prefix: "/a"}))
+	}
+	for _, step := range []struct {
+		name string
+		edit func()
+	}{
+		{"a rule", func() { in.Routes[1] = routeWith("route1", 1, RouteMatch{Prefix: "/b"}) }},
+		{"a host", func() { in.Routes[2].Parents = routeWith("route2", 2).Parents }},
+		{"an age", func() { in.Routes[3].Created++ }},
+		{"a removal", func() { in.Routes = in.Routes[1:] }},
+		{"a route past its bounds", func() { in.Routes[4] = routeWith("route5", 200, make([]RouteMatch, 64)...) }},
+		{"fewer shards", func() { in.Routes = in.Routes[:10] }},
+	} {
+		before := Assemble(in)
+		step.edit()
+		in.Encodings = Encodings{}
+		want := Assemble(in)
+		in.Encodings = before.Encodings
+		got := Assemble(in)
+		if slices.Equal(want.Set.Routes, before.Set.Routes) {
+			t.Errorf("%s: the edit changed nothing", step.name)
+		}
+		if !slices.Equal(got.Set.Routes, want.Set.Routes) || !maps.Equal(got.LeftOut, want.LeftOut) {
+			t.Errorf("%s: the set differs from one that is assembled afresh", step.name)
+		}
+		in.Encodings = got.Encodings
 	}
 }
