@@ -224,6 +224,9 @@ func TestABadReceiptIsToldWhich(t *testing.T) {
 			t.Fatalf("with character %d changed: %+v", at, s)
 		}
 		same(t, "cut short", r.Renew(ctx, d.Receipt[:at]).Reason, enforcer.ForgedReceipt)
+		for _, lineBreak := range []string{"\n", "\r"} {
+			same(t, "with a line break", r.Settle(ctx, d.Receipt[:at]+lineBreak+d.Receipt[at:], outcome{}).Reason, enforcer.ForgedReceipt)
+		}
 	}
 	newRig(t, enforcer.Options{IdentityKey: []byte("other"), Prefix: r.options.Prefix}).settle(d, outcome{}, enforcer.ForeignReceipt)
 	newRig(t, enforcer.Options{IdentityKey: []byte("key")}).renew(d, enforcer.ForeignReceipt)

@@ -103,8 +103,12 @@ func TestABodyPastEnvoysBuffer(t *testing.T) {
 			for _, length := range []int64{int64(len(body)), -1} {
 				r := s.request("/", body)
 				r.ContentLength = length
-				if got := s.send(r, false); !strings.Contains(got, want) || strings.HasPrefix(got, "413") != (mode == "Enforce") {
+				got := s.send(r, false)
+				if !strings.Contains(got, want) || strings.HasPrefix(got, "413") != (mode == "Enforce") {
 					t.Errorf("with the length %d: got %s", length, got)
+				}
+				if mayBeTrailers := mode == "Enforce" && length < 0; strings.Contains(got, "has trailers") != mayBeTrailers {
+					t.Errorf("with the length %d, trailers may be the cause: %t, but got %s", length, mayBeTrailers, got)
 				}
 			}
 		})

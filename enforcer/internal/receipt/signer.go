@@ -92,7 +92,8 @@ func (s *Signer) Sign(r *Receipt) string {
 
 // Open verifies a receipt's text, and reads it.
 func (s *Signer) Open(text string) (*Receipt, error) {
-	if len(text) > maxText {
+	// The decoder skips line breaks, even when it is strict.
+	if len(text) > maxText || strings.Contains(text, "\n") || strings.Contains(text, "\r") {
 		return nil, ErrMalformed
 	}
 	w := s.workspace()

@@ -104,7 +104,10 @@ func (s *session) receiveBody(m *message) error {
 func (s *session) onRequestBody(m *message) error {
 	r := s.stream.Request()
 	switch length := s.stream.First().length; {
-	case m.size < length || length < 0 && !m.ends:
+	case length < 0 && !m.ends:
+		// Envoy sends the same message in both cases.
+		r.Body = body.Failed(fmt.Errorf("%w: the gateway's buffer was full after %d bytes, or the request has trailers and needs a Content-Length", body.ErrTooLarge, m.size))
+	case m.size < length:
 		r.Body = body.Failed(fmt.Errorf("%w: the gateway's buffer was full after %d bytes", body.ErrTooLarge, m.size))
 	case m.body == nil:
 		s.startClock()

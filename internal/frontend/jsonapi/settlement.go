@@ -16,7 +16,7 @@ const absent = -1
 
 var (
 	errNoReceipt = errors.New(`"receipt": want the receipt that /v1/check returned`)
-	errNotStatus = errors.New("want an HTTP status, from 100 to 599")
+	errNotStatus = errors.New("want an HTTP status: 101, or from 200 to 599")
 	errNotAmount = errors.New("want a whole number from 0, of at most 64 bits")
 	// Taking the other for 0 would refund it.
 	errHalfTokens = errors.New(`give "inputTokens" and "outputTokens" together, with 0 for one that was not used`)

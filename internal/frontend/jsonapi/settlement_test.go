@@ -34,7 +34,7 @@ var settlementFaults = map[string]string{
 	`{"receipt": 1}`:                       `"receipt": want a string`,
 	`{"receipt": "r", "statusCode": 200}`:  `"statusCode": unknown field`,
 	`{"receipt": "r", "status": "200"}`:    `"status": want an HTTP status`,
-	`{"receipt": "r", "status": 99}`:       `"status": want an HTTP status`,
+	`{"receipt": "r", "status": 99}`:       `"status": want an HTTP status: 101, or from 200 to 599`,
 	`{"receipt": "r", "status": 600}`:      `"status": want an HTTP status`,
 	`{"receipt": "r", "cost": -1}`:         `"cost": want a whole number from 0`,
 	`{"receipt": "r", "cost": 0.5}`:        `"cost": want a whole number from 0`,
