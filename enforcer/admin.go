@@ -110,6 +110,9 @@ func (e *Enforcer) change(ctx context.Context, target *Target, c change) (*Stand
 	if err := mayChange(ctx, target.Policy); err != nil {
 		return nil, err
 	}
+	if target.Count != nil {
+		return nil, plan.TargetErrorf("a %s takes no %s: it is the same at every count", c.name, plan.CountField)
+	}
 	p, err := e.planFor(ctx, target)
 	if err != nil {
 		return nil, err

@@ -93,7 +93,9 @@ type LimitExplanation struct {
 	// CountFrom is the source of the request's own count, if the rate has one. Count is nil if the request lacks it.
 	CountFrom string `json:"countFrom,omitempty"`
 	Count     *int64 `json:"count,omitempty"`
-	// ResetDay is the day on which the request's month begins, if the limit has resetDayFrom.
+	// InvalidCount means that the source has a value that is no count, for which the request is refused.
+	InvalidCount bool `json:"invalidCount,omitempty"`
+	// ResetDay is the day on which the request's month begins, if the limit has resetDayFrom and the day is valid.
 	ResetDay int `json:"resetDay,omitempty"`
 	// Reserved means that Cost stands only until the real cost is known.
 	Reserved bool `json:"reserved,omitempty"`
@@ -194,7 +196,7 @@ func explainChoice(c *plan.Choice, counters []plan.Counter) LimitExplanation {
 		x.Slots = c.Count
 	}
 	if source := l.Allowances[c.Allowance].CountFrom; source != nil {
-		x.CountFrom = source.Label()
+		x.CountFrom, x.InvalidCount = source.Label(), c.BadCount
 	}
 	if x.ResetDay = c.ResetDay; c.OwnCount {
 		x.Count = new(c.Count)

@@ -20,6 +20,10 @@ type (
 // Without that, a mistyped hash would pass for an identity that has used nothing.
 func (e *Enforcer) attribute(ctx context.Context, rules *plan.Rules, target *Target, hash Hash) error {
 	whole := Target{Policy: target.Policy, Identity: target.Identity, Source: target.Source}
+	if target.Count != nil {
+		// At this count no bucket refills, so none that the target's count would show is missed.
+		whole.Count = new(int64(0))
+	}
 	p, err := plan.ForTarget(rules, &whole, e.now())
 	if err != nil {
 		return err

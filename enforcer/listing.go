@@ -22,6 +22,7 @@ type UsageQuery struct {
 	Limit     string `json:"limit,omitempty"`
 	Override  *int   `json:"override,omitempty"`
 	Route     *int   `json:"route,omitempty"`
+	Count     *int64 `json:"count,omitempty"`
 	// Cursor is the Next of the last page, or is empty for the first.
 	Cursor string `json:"cursor,omitempty"`
 }
@@ -50,7 +51,7 @@ func (e *Enforcer) AllUsage(ctx context.Context, q UsageQuery) (*UsagePage, erro
 		return nil, err
 	}
 	now := e.now()
-	listing, err := plan.NewListing(rules, &Target{Policy: q.Policy, Limit: q.Limit, Override: q.Override, Route: q.Route}, now)
+	listing, err := plan.NewListing(rules, &Target{Policy: q.Policy, Limit: q.Limit, Override: q.Override, Route: q.Route, Count: q.Count}, now)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ func listingNotes(listing *plan.Listing, q *UsageQuery) (notes []string) {
 		}
 	}
 	for _, c := range listing.Counters() {
-		if note := countNote(&c); note != "" && !slices.Contains(notes, note) {
+		if note := countNote(&c, q.Count); note != "" && !slices.Contains(notes, note) {
 			notes = append(notes, note)
 		}
 	}

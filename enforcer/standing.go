@@ -3,6 +3,7 @@ package enforcer
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/weir-dev/weir/enforcer/internal/meter"
@@ -37,7 +38,7 @@ type Counter struct {
 	Route *int `json:"route,omitempty"`
 	// Limit is the count of a window, or the capacity of a bucket or of Concurrency.
 	Limit int64 `json:"limit"`
-	// CountFrom is the source of a request's own count, if the rate has one. Limit and Remaining then hold for a request without it.
+	// CountFrom is the source of a request's own count, if the rate has one. Limit and Remaining then hold for the target's Count, or else for a request without one.
 	CountFrom string `json:"countFrom,omitempty"`
 	// Used is net of grants, and Granted is what they have put on top of Limit.
 	Used    int64 `json:"used"`
@@ -68,7 +69,7 @@ func newStanding(p *plan.Plan, target *Target, checks []meter.Check) *Standing {
 		}
 	}
 	for i := range checks {
-		if note := countNote(checks[i].Planned); note != "" && !slices.Contains(s.Notes, note) {
+		if note := countNote(checks[i].Planned, target.Count); note != "" && !slices.Contains(s.Notes, note) {
 			s.Notes = append(s.Notes, note)
 		}
 	}
@@ -95,17 +96,22 @@ func usageNote(l *plan.Limit) string {
 	}
 }
 
-// countNote says which figures depend on a count that only a request can give.
-func countNote(c *plan.Counter) string {
+// countNote says which figures depend on a count that only a request, or the caller, can give.
+func countNote(c *plan.Counter, given *int64) string {
 	source := c.Limit.Allowances[c.Allowance].CountFrom
 	if source == nil {
 		return ""
 	}
-	figures := "its size and what is left"
-	if c.Limit.Traits().Bucket {
-		figures = "its size, its refill and what is left"
+	note := "Limit " + c.Limit.Name + " takes each request's count from " + source.String() + ". "
+	switch {
+	case given != nil:
+		return note + "Here it is read at a count of " + strconv.FormatInt(*given, 10) + "."
+	case c.Limit.Traits().Bucket:
+		return note + "Here it refills at the policy's own rate, so an identity with a lower count may have used more than is shown, " +
+			"even if none is. Give weir usage the --count for exact figures."
+	default:
+		return note + "Here its size and what is left are those of a request without it. Give weir usage the --count for exact figures."
 	}
-	return "Limit " + c.Limit.Name + " takes each request's count from " + source.String() + ". Here " + figures + " are those of a request without it."
 }
 
 func newCounter(c *meter.Check, now chrono.Micros) Counter {

@@ -77,6 +77,52 @@ func TestABucketRefillsAtTheOwnCountAndKeepsAWrittenCapacity(t *testing.T) {
 	})
 }
 
+func TestUsageAtAnOwnCount(t *testing.T) {
+	onEveryStore(t, enforcer.Options{}, func(t *testing.T, r *rig) {
+		r.apply(userLimit("algorithm: TokenBucket, rate: 1000/h, "+byQuota)).expect(withQuota("2"), 200, 200, 429)
+		r.pass(time.Minute)
+		ann := target{Policy: "p", Identity: "ann"}
+		mentions(t, r.usage(ann).Notes, "may have used more than is shown")
+
+		ann.Count = new(int64(2))
+		standing := r.usage(ann)
+		same(t, "by value", figures(standing), "l 2/2+0=0")
+		same(t, "by hash", figures(r.usage(target{Policy: "p", Identity: standing.Hash.String(), Count: ann.Count})), "l 2/2+0=0")
+		var used int64
+		for query := (enforcer.UsageQuery{Policy: "p", Count: ann.Count}); ; {
+			page, err := r.AllUsage(t.Context(), query)
+			testenv.Must(t, err)
+			for _, row := range page.Rows {
+				used += row.Used
+			}
+			if query.Cursor = page.Next; page.Next == "" {
+				break
+			}
+		}
+		same(t, "what is listed", used, 2)
+
+		_, err := r.Grant(t.Context(), ann, 1)
+		mentions(t, withFlags(t, err), "a grant takes no --count")
+		r.expect(withQuota("2"), 429)
+	})
+}
+
+func TestABadCountOrIdentityOfATargetIsNamed(t *testing.T) {
+	r := newRig(t, enforcer.Options{}).apply(userLimit("algorithm: SlidingLog, rate: 1/h, "+byQuota),
+		"parts: identity: [{requestPart: Path}, {all: [{query: a}, {query: b}]}, {clientIP: {}}], limits: [{name: l, algorithm: FixedWindow, rate: 1/h}]")
+	for want, bad := range map[string]target{
+		"takes a --count from 0 to 10000":      {Policy: "p", Identity: "ann", Count: new(int64(10001))},
+		"limit l takes a --count":              {Policy: "p", Identity: "ann", Count: new(int64(-1))},
+		"--count is for a rate with countFrom": {Policy: "parts", Identity: "/a", Count: new(int64(1))},
+		"takes a path that begins with /":      {Policy: "parts", Identity: "a", Source: "Path"},
+		"clientIP takes an address":            {Policy: "parts", Identity: "a"},
+		"a value for each of its 2 parts":      {Policy: "parts", Identity: "a", Source: "a+b"},
+	} {
+		_, err := r.Usage(t.Context(), bad)
+		mentions(t, withFlags(t, err), want)
+	}
+}
+
 func TestAnOverrideHasOnlyItsOwnCountFrom(t *testing.T) {
 	r := newRig(t, enforcer.Options{}).apply(userLimit("algorithm: FixedWindow, rate: 1/d, " + byQuota + `, overrides: [
 		{when: [{attribute: plan, in: [frozen]}], rate: 2/d},

@@ -39,7 +39,18 @@ enforcer remembers, or that may be secrets, appear by their hashes.` + targetHel
   weir usage -n forum cluster/quota
   weir usage -n forum api --all --limit monthly -o csv > usage.csv
   weir usage posting --anonymous --admin-addr 127.0.0.1:9091`,
-	}, "Usage of", admin.Client.Usage, addUsageAll)
+	}, "Usage of", admin.Client.Usage, addUsageAll, addCount)
+}
+
+func addCount(cmd *cobra.Command, f *adminFlags, _ *outputFormat) {
+	cmd.Flags().Func("count", "the identity's own `count`, at which to read the limits that have countFrom", func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 63)
+		if err != nil {
+			return errors.New("want a whole number, such as 25000")
+		}
+		f.target.Count = new(int64(n))
+		return nil
+	})
 }
 
 func newResetCommand() *cobra.Command {

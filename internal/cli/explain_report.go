@@ -92,6 +92,8 @@ func (r *explanationReport) writeText(w io.Writer) {
 				mismatches(2, l.Mismatches)
 				if l.Count != nil {
 					line(2, "the count is %d, from %s", *l.Count, l.CountFrom)
+				} else if l.InvalidCount {
+					line(2, "the count in %s is not valid", l.CountFrom)
 				} else if l.CountFrom != "" {
 					line(2, "the request has no count in %s, so the policy's holds", l.CountFrom)
 				}

@@ -42,7 +42,7 @@ func addUsageAll(cmd *cobra.Command, f *adminFlags, output *outputFormat) {
 			return err
 		}
 		out := bufio.NewWriter(cmd.OutOrStdout())
-		query := enforcer.UsageQuery{Namespace: namespace, Policy: args[0], Limit: f.target.Limit, Override: f.target.Override, Route: f.target.Route}
+		query := enforcer.UsageQuery{Namespace: namespace, Policy: args[0], Limit: f.target.Limit, Override: f.target.Override, Route: f.target.Route, Count: f.target.Count}
 		err = listUsage(cmd.Context(), client, &f.kube, query, out, newUsageWriter(output, out, cmd.ErrOrStderr()))
 		return errors.Join(err, out.Flush())
 	}

@@ -107,7 +107,7 @@ type usageCSV struct {
 }
 
 func (c usageCSV) begin(*enforcer.UsagePage) {
-	_ = c.out.Write([]string{"value", "hash", "source", "name", "override", "route", "limit", "used", "granted", "remaining", "resetMs", "bannedMs"})
+	_ = c.out.Write([]string{"value", "hash", "source", "name", "override", "route", "limit", "used", "granted", "remaining", "resetMs", "bannedMs", "countFrom"})
 }
 
 func (c usageCSV) add(rows []enforcer.UsageRow) {
@@ -122,7 +122,7 @@ func (c usageCSV) add(rows []enforcer.UsageRow) {
 		for _, n := range []int64{row.Limit, row.Used, row.Granted, row.Remaining, row.ResetMs, row.BannedMs} {
 			cells = append(cells, strconv.FormatInt(n, 10))
 		}
-		_ = c.out.Write(cells)
+		_ = c.out.Write(append(cells, terminal.Cell(row.CountFrom)))
 	}
 	c.out.Flush()
 }

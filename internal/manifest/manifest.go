@@ -39,7 +39,7 @@ type Result struct {
 
 // Warnings lists the likely slips in the policies that have no problem. They do not keep a policy from being enforced.
 func (r *Result) Warnings() Problems {
-	warnings := slices.Concat(r.gatewayWarnings, r.unknownReplacements())
+	warnings := slices.Concat(r.gatewayWarnings, r.unknownReplacements(), r.raisableCeilings())
 	for _, o := range r.objects {
 		if o.spec == nil || len(o.problems) > 0 {
 			continue

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/weir-dev/weir/api/v1alpha1"
@@ -35,6 +36,33 @@ func (r *Result) unknownReplacements() (warnings Problems) {
 				continue
 			}
 			warnings = append(warnings, o.problem(fmt.Sprintf("spec.replaces[%d]", i), message))
+		}
+	}
+	return warnings
+}
+
+// raisableCeilings warns of a ceiling that takes its count from an attribute, which a tenant's app may send.
+// A cluster policy is taken for a ceiling if it is not replaceable, and the files have another that is.
+func (r *Result) raisableCeilings() (warnings Problems) {
+	if !slices.ContainsFunc(r.objects, func(o *object) bool { return o.spec != nil && o.spec.Replaceable }) {
+		return nil
+	}
+	for _, o := range r.objects {
+		if o.kind != v1alpha1.ClusterRateLimitPolicyKind || o.spec == nil || o.spec.Replaceable || len(o.problems) > 0 {
+			continue
+		}
+		check := func(at string, source *v1alpha1.Source) {
+			if source != nil && source.Attribute != "" {
+				warnings = append(warnings, o.problem(at+".countFrom", "is an attribute, which a tenant's app or gateway may send, "+
+					"so tenants can raise this ceiling: remove countFrom, or take it from a jwtClaim"))
+			}
+		}
+		for i, limit := range o.spec.Limits {
+			at := fmt.Sprintf("spec.limits[%d]", i)
+			check(at, limit.CountFrom)
+			for j, override := range limit.Overrides {
+				check(fmt.Sprintf("%s.overrides[%d]", at, j), override.CountFrom)
+			}
 		}
 	}
 	return warnings

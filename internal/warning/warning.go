@@ -38,6 +38,9 @@ func Check(spec *v1alpha1.RateLimitPolicySpec) []Warning {
 		c.warn(at.Child("exempt").Index(i).Child("pathRegex"), exemptRegexSlip(&spec.Exempt[i]))
 	}
 	c.exemptsAll(at.Child("exempt"))
+	if policy.Shadow && len(spec.Replaces) > 0 {
+		c.warn(at.Child("replaces"), "has no effect in Shadow mode, so the policies that it names still apply: add it when you set mode: Enforce")
+	}
 	c.identities(at.Child("identity"), spec.Identity)
 	for i, limit := range spec.Limits {
 		at := at.Child("limits").Index(i)

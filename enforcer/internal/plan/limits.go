@@ -34,7 +34,7 @@ func (p *Plan) addLimits(m *Match, v *View) {
 		p.rates = v.appendRates(p.rates[:0], l, route.Path)
 		v.budget.Spend(16 + p.keySteps(l, choice.Identity))
 		for _, rate := range p.rates {
-			choice.Allowance, choice.Count, choice.OwnCount = rate.allowance, rate.Count, rate.ownCount
+			choice.Allowance, choice.Count, choice.OwnCount, choice.BadCount = rate.allowance, rate.Count, rate.ownCount, rate.badCount
 			choice.ResetDay = v.resetDay(l, rate.Algorithm)
 			p.choices = append(p.choices, choice)
 			for _, value := range p.values {

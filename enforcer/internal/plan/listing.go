@@ -36,12 +36,12 @@ func NewListing(rules *Rules, t *Target, now chrono.Micros) (*Listing, error) {
 		case l.Traits().Filtered:
 			listing.Filters = append(listing.Filters, l)
 		default:
-			listing.add(l, t.Override)
+			listing.add(l, t)
 		}
 	}
 	switch {
 	case len(listing.Limits) > 0:
-		return listing, nil
+		return listing, t.checkCount(listing.Counters())
 	case t.Limit != "" && !slices.Contains(limits, t.Limit):
 		return nil, TargetErrorf("policy %s has no limit %.63q; it has %s", policy.Name, t.Limit, Listed(limits))
 	case len(listing.Filters) > 0:
@@ -51,11 +51,11 @@ func NewListing(rules *Rules, t *Target, now chrono.Micros) (*Listing, error) {
 	}
 }
 
-func (s *Listing) add(l *Limit, override *int) {
+func (s *Listing) add(l *Limit, t *Target) {
 	before := len(s.byName)
 	for i, name := range l.counterNames {
-		if _, taken := s.byName[name]; !taken && (override == nil || *override == i-1) {
-			s.byName[name] = Counter{Limit: l, Allowance: i, Rate: l.Allowances[i].Limit}
+		if _, taken := s.byName[name]; !taken && (t.Override == nil || *t.Override == i-1) {
+			s.byName[name] = Counter{Limit: l, Allowance: i, Rate: t.rateOf(l, i)}
 		}
 	}
 	if len(s.byName) > before {

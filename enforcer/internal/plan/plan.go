@@ -91,10 +91,10 @@ type Choice struct {
 	Preflight bool
 	// Allowance is a position in the limit's Allowances.
 	Allowance int
-	// Count is that of the rate. OwnCount means that the request gave it.
-	Count    int64
-	OwnCount bool
-	// ResetDay is the day on which the request's month begins, or 0 unless the rate has billing months.
+	// Count is that of the rate. OwnCount means that the request gave it, and BadCount that what it gave is no count.
+	Count              int64
+	OwnCount, BadCount bool
+	// ResetDay is the day on which the request's month begins. It is 0 if the rate has no billing months, or the day is refused.
 	ResetDay int
 	Cost     int64
 	// Distinct has the values that the request adds to a limit that counts distinct ones.

@@ -13,8 +13,8 @@ type rate struct {
 	// allowance is a position in the limit's Allowances.
 	allowance int
 	algorithm.Limit
-	// ownCount means that the Count is the request's.
-	ownCount bool
+	// ownCount means that the Count is the request's, and badCount that what the request gave is no count.
+	ownCount, badCount bool
 }
 
 // appendRates appends the rate of the first override whose conditions hold, or else the limit's own.
@@ -42,7 +42,7 @@ func (v *View) appendRates(rates []rate, l *Limit, pattern *ruleset.PathPattern)
 		}
 		r := &rates[at]
 		if a.Count < r.Count || a.Count == r.Count && a.Capacity < r.Capacity {
-			r.allowance, r.ownCount = a.allowance, a.ownCount
+			r.allowance, r.ownCount, r.badCount = a.allowance, a.ownCount, a.badCount
 		}
 		r.Count, r.Capacity = min(r.Count, a.Count), min(r.Capacity, a.Capacity)
 	}

@@ -39,6 +39,9 @@ type Target struct {
 	Override *int   `json:"override,omitempty"`
 	Route    *int   `json:"route,omitempty"`
 
+	// Count is the identity's own, which no store holds. Rates with a countFrom are read at it. Only a reading takes one.
+	Count *int64 `json:"count,omitempty"`
+
 	// sources are those that a hash may be of, once that is known.
 	sources []string
 }
@@ -87,6 +90,7 @@ const (
 	LimitField     TargetField = "limit"
 	OverrideField  TargetField = "override"
 	RouteField     TargetField = "route"
+	CountField     TargetField = "count"
 )
 
 var errNoSuchPosition = TargetErrorf("no counter has that %s or %s: they count from 0, and %s needs a limit with perRoute", RouteField, OverrideField, RouteField)
@@ -121,13 +125,16 @@ func ForTarget(rules *Rules, t *Target, now chrono.Micros) (*Plan, error) {
 		for s.Route = range routes {
 			for s.Allowance = range l.Allowances {
 				if (t.Route == nil || l.PerRoute && *t.Route == s.Route) && (t.Override == nil || *t.Override == s.Allowance-1) {
-					p.addCounter(l, s, l.Allowances[s.Allowance].Limit, 0, "")
+					p.addCounter(l, s, t.rateOf(l, s.Allowance), 0, "")
 				}
 			}
 		}
 	}
 	if len(p.counters) == 0 {
 		return nil, errNoSuchPosition
+	}
+	if err := t.checkCount(p.counters); err != nil {
+		return nil, err
 	}
 	p.Matches = []Match{{Policy: policy, Exempt: -1, Counters: p.counters}}
 	p.deriveKeys()
@@ -163,7 +170,7 @@ func (t *Target) read(p *Policy) ([]reading, error) {
 	}
 	byHash := err == nil
 	var readings []reading
-	var limits, sources []string
+	var limits, sources, forms []string
 	for i := range p.Limits {
 		l := &p.Limits[i]
 		if limits = append(limits, l.Name); t.Limit != "" && t.Limit != l.Name {
@@ -172,6 +179,8 @@ func (t *Target) read(p *Policy) ([]reading, error) {
 		for _, r := range l.readings() {
 			if sources = appendNew(sources, r.source); t.fits(&r) {
 				readings = append(readings, r)
+			} else if form := t.wantedForm(&r); form != "" {
+				forms = appendNew(forms, form)
 			}
 		}
 	}
@@ -195,6 +204,8 @@ func (t *Target) read(p *Policy) ([]reading, error) {
 		return nil, TargetErrorf("give an identity, %s or %s: %s counts by %s", SharedField, AnonymousField, counter, Listed(sources))
 	case len(fitting) == 0 && byHash:
 		return nil, TargetErrorf("%s has no counter under that hash: it counts by %s, and a Bloom filter can be read only by value", counter, Listed(sources))
+	case len(fitting) == 0 && len(forms) > 0:
+		return nil, TargetErrorf("%s has no such counter: it counts by %s; %s", counter, Listed(sources), strings.Join(forms, "; "))
 	case len(fitting) == 0:
 		return nil, TargetErrorf("%s has no such counter: it counts by %s", counter, Listed(sources))
 	case len(fitting) > 1 && !byHash:
@@ -252,6 +263,25 @@ func (t *Target) fits(r *reading) bool {
 		r.Value = joinPart(r.Value, part)
 	}
 	return true
+}
+
+// wantedForm says how to write a value of a reading that the target may have meant, and does not fit.
+func (t *Target) wantedForm(r *reading) string {
+	if r.Identity < 0 || t.Identity == "" {
+		return ""
+	}
+	switch identity := r.limit.Identities[r.Identity]; {
+	case len(identity) == 0 || t.Source != "" && !goesBy(identity, t.Source):
+		return ""
+	case len(identity) > 1:
+		return fmt.Sprintf("%s takes a value for each of its %d parts, joined by commas", r.source, len(identity))
+	case r.isAddress():
+		return r.source + " takes an address, or a network that lies within one counter"
+	case identity[0].Kind == ruleset.RequestPart && identity[0].Name == string(v1alpha1.PartPath):
+		return r.source + " takes a path that begins with /"
+	default:
+		return ""
+	}
 }
 
 func goesBy(identity ruleset.Identity, name string) bool {

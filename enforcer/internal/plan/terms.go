@@ -21,7 +21,7 @@ func (v *View) rateOf(l *Limit, allowance int) rate {
 		count, ok := wholeNumber(value, 0, a.MaxCount())
 		if !ok {
 			v.refuseTerm(l, "count", a.CountFrom, fmt.Sprint("a whole number from 0 to ", a.MaxCount()))
-			break
+			return rate{allowance: allowance, Limit: a.Limit, badCount: true}
 		}
 		if !r.ownCount || count < r.Count {
 			r.Limit, r.ownCount = a.WithCount(count), true
@@ -30,7 +30,36 @@ func (v *View) rateOf(l *Limit, allowance int) rate {
 	return r
 }
 
-// resetDay is the day on which the request's month begins, or 0 unless the rate has billing months.
+// rateOf is one of a limit's rates, as a request with the target's count would have it.
+func (t *Target) rateOf(l *Limit, allowance int) algorithm.Limit {
+	a := &l.Allowances[allowance]
+	if t.Count == nil || a.CountFrom == nil {
+		return a.Limit
+	}
+	return a.WithCount(*t.Count)
+}
+
+// checkCount refuses a count that none of the target's counters takes, or that a request could not bring to one.
+func (t *Target) checkCount(counters []Counter) error {
+	if t.Count == nil {
+		return nil
+	}
+	taken := false
+	for i := range counters {
+		l := counters[i].Limit
+		if a := &l.Allowances[counters[i].Allowance]; a.CountFrom != nil {
+			if taken = true; *t.Count < 0 || *t.Count > a.MaxCount() {
+				return TargetErrorf("limit %s takes a %s from 0 to %d", l.Name, CountField, a.MaxCount())
+			}
+		}
+	}
+	if !taken {
+		return TargetErrorf("%s is for a rate with countFrom, and none of these counters has one", CountField)
+	}
+	return nil
+}
+
+// resetDay is the day on which the request's month begins. It is 0 if the rate has no billing months, or the day is refused.
 func (v *View) resetDay(l *Limit, id algorithm.ID) int {
 	if l.ResetDayFrom == nil || !id.Traits().Billed {
 		return 0
@@ -40,7 +69,7 @@ func (v *View) resetDay(l *Limit, id algorithm.ID) int {
 		next, ok := wholeNumber(value, 1, ruleset.LastResetDay)
 		if !ok || day != 0 && next != day {
 			v.refuseTerm(l, "reset day", l.ResetDayFrom, "one day of the month, from 1 to 31")
-			break
+			return 0
 		}
 		day = next
 	}

@@ -19,7 +19,7 @@ const maxTimeoutMs = 3_600_000
 var (
 	errUnknownField = errors.New("unknown field")
 	errNotString    = errors.New("want a string")
-	errNotFields    = errors.New("want an object whose values are strings or lists of strings")
+	errNotFields    = errors.New("want an object whose values are strings or lists of strings: put a number in quotes")
 	errNotPolicies  = errors.New("want a list of strings")
 	errNotIP        = errors.New("want an IPv4 or IPv6 address, with or without a port")
 	errNotGateway   = errors.New("want NAMESPACE/NAME, which /LISTENER or :PORT may follow")
