@@ -57,9 +57,11 @@ type Ledger struct {
 	options Options
 	sealer  keyspace.Sealer
 
-	// turn is held while the store is being read or written. It guards index.
+	// turn is held while the store is being read or written. It guards index and unannounced.
 	turn  chan struct{}
 	index index
+	// unannounced means that the only namespace's list has been written back, and that the index may not name it.
+	unannounced bool
 
 	mu    sync.Mutex
 	lists map[string]list
@@ -123,11 +125,7 @@ func (l *Ledger) Sync(ctx context.Context, now chrono.Micros) error {
 		l.adopt(namespace, own.at(now))
 	}
 	if only := l.options.Namespace; only != "" {
-		version, err := l.options.Store.Version(ctx, l.key(only))
-		if err != nil || version == l.copyOf(only).Version {
-			return err
-		}
-		return l.reconcile(ctx, only, now, nil)
+		return l.syncOnly(ctx, only, now)
 	}
 
 	if err := l.readIndex(ctx); err != nil {
@@ -154,6 +152,29 @@ func (l *Ledger) Sync(ctx context.Context, now chrono.Micros) error {
 	return errors.Join(failed, err)
 }
 
+// syncOnly follows one namespace. It touches the index only after repairing the list, which the other enforcers would not find otherwise.
+func (l *Ledger) syncOnly(ctx context.Context, namespace string, now chrono.Micros) error {
+	version, err := l.options.Store.Version(ctx, l.key(namespace))
+	if err != nil {
+		return err
+	}
+	if version != l.copyOf(namespace).Version {
+		if err := l.reconcile(ctx, namespace, now, nil); err != nil {
+			return err
+		}
+		l.unannounced = l.unannounced || l.copyOf(namespace).Version > version
+	}
+	if !l.unannounced {
+		return nil
+	}
+	// An enforcer that is fenced into its namespace has no right to the index.
+	if err := l.announce(ctx, namespace); err != nil && !errors.Is(err, store.ErrRefused) {
+		return err
+	}
+	l.unannounced = false
+	return nil
+}
+
 // Edit returns a namespace's next bans, or an error. It may be called again with newer bans, and may change their slice.
 type Edit func(bans []plan.Ban) ([]plan.Ban, error)
 
@@ -167,6 +188,11 @@ func (l *Ledger) Change(ctx context.Context, namespace string, now chrono.Micros
 	if err := l.reconcile(ctx, namespace, now, edit); err != nil {
 		return err
 	}
+	return l.announce(ctx, namespace)
+}
+
+// announce puts the version of a namespace's copy in the index.
+func (l *Ledger) announce(ctx context.Context, namespace string) (err error) {
 	for range attempts {
 		var written bool
 		if err = l.readIndex(ctx); err == nil {
