@@ -115,7 +115,7 @@ func (e *Enforcer) banOf(ctx context.Context, rules *plan.Rules, target Target) 
 		if err := e.attribute(ctx, rules, &under, hash); errors.Is(err, ErrStore) {
 			return plan.Ban{}, fmt.Errorf("%w; nothing was changed", err)
 		} else if err == nil {
-			return plan.Ban{Policy: target.Policy, Who: Who{Source: strings.Join(under.Sources(), " or "), Hash: hash}, Sources: under.Sources()}, nil
+			return plan.Ban{Policy: target.Policy, Source: strings.Join(under.Sources(), " or "), Hash: hash, Sources: under.Sources()}, nil
 		}
 	}
 	scope := "namespace " + rules.Namespace
@@ -187,11 +187,14 @@ func (e *Enforcer) Unban(ctx context.Context, order BanOrder) (*BanList, error) 
 		return nil, fmt.Errorf("%w; %d bans were lifted before that, and a penalty's may stay", err, len(lifted.Bans))
 	}
 	for _, ban := range e.bans.Bans(rules.Namespace) {
-		if suspect.Meets(&ban) && len(staying) < 10 {
+		if (suspect.Meets(&ban) || suspect.Is(&ban)) && len(staying) < 10 {
 			staying = append(staying, ban.Describe(now))
 		}
 	}
 	if len(lifted.Bans) == 0 {
+		if err := suspect.CheckNotPolicy(); err != nil {
+			return nil, err
+		}
 		where := "in namespace " + rules.Namespace
 		if order.Policy != "" {
 			where = "under policy " + order.Policy + " " + where

@@ -250,6 +250,11 @@ func TestBadBansNameTheCause(t *testing.T) {
 	r.ban(order{Identity: "192.0.2.0/24"})
 	_, err := r.Unban(t.Context(), order{Identity: "192.0.2.1"})
 	mentions(t, err, "no ban of its own that you can lift in namespace default; but 192.0.2.0/24 is banned by hand from the whole namespace")
+	r.ban(order{Policy: "ip", Identity: "198.51.100.1"})
+	_, err = r.Unban(t.Context(), order{Policy: "p", Identity: "198.51.100.1"})
+	mentions(t, err, "but 198.51.100.1 is banned by hand from the routes of policy ip")
+	_, err = r.Unban(t.Context(), order{Identity: "ip"})
+	mentions(t, err, "ip is a policy")
 }
 
 func TestTheBanOfAPolicyThatIsGoneIsDormant(t *testing.T) {
@@ -415,9 +420,31 @@ func TestASidecarFollowsItsNamespacesBans(t *testing.T) {
 
 	central.ban(order{Identity: "192.0.2.1"})
 	sidecar.syncBans().expect(fromAddress("192.0.2.1"), 429)
+	testenv.Must(t, server.Client.FlushAll(t.Context()).Err())
+	sidecar.syncBans().expect(fromAddress("192.0.2.1"), 429)
 	notes := sidecar.unban(order{Identity: "192.0.2.1"}).Notes
 	sidecar.expect(fromAddress("192.0.2.1"), 200)
 	same(t, "a note that the others were not told", len(notes) == 1 && strings.Contains(notes[0], "have not been told"), true)
+}
+
+func TestTheBansThatASidecarRestoresReachEveryEnforcer(t *testing.T) {
+	server := testenv.StartRedis(t)
+	central := newRig(t, enforcer.Options{Store: openRedis(t, server.URL, redisstore.Standalone)}).apply()
+	sidecar := newRig(t, enforcer.Options{Store: central.options.Store, Prefix: central.options.Prefix, Namespace: "default"}).apply()
+	central.ban(order{Identity: "192.0.2.1"})
+	sidecar.syncBans()
+
+	testenv.Must(t, server.Client.FlushAll(t.Context()).Err())
+	sidecar.syncBans()
+	central.another().apply().syncBans().expect(fromAddress("192.0.2.1"), 429)
+
+	// This time an enforcer with no copy begins another list first.
+	central.pass(time.Second)
+	testenv.Must(t, server.Client.FlushAll(t.Context()).Err())
+	early := central.another().apply()
+	early.ban(order{Identity: "192.0.2.2"})
+	sidecar.syncBans()
+	early.syncBans().expect(fromAddress("192.0.2.1"), 429)
 }
 
 // BenchmarkBans decides a request that no ban covers, in memory.

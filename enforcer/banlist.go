@@ -74,6 +74,7 @@ func (e *Enforcer) Bans(ctx context.Context, query BanQuery) (*BanList, error) {
 	if query.Cursor == "" {
 		// A ban that another enforcer has just made belongs in the list. If the store is down, the copy is what is in force.
 		_ = e.SyncBans(ctx)
+		list.Notes = noPolicyNotes(rules)
 		now := e.now()
 		for _, ban := range e.bans.Bans(rules.Namespace) {
 			if ban.End > now && (query.Policy == "" || ban.Policy == "" || ban.Policy == query.Policy) {

@@ -74,6 +74,9 @@ func newStanding(p *plan.Plan, target *Target, checks []meter.Check) *Standing {
 		}
 	}
 	s.Notes = slices.Compact(s.Notes)
+	if target.Limit == "" {
+		s.Notes = append(s.Notes, compositeNotes(policy, s.Source)...)
+	}
 	if policy.SharedCounters {
 		s.Notes = append(s.Notes, sharedCountersNote)
 	}

@@ -86,7 +86,7 @@ func (e *Enforcer) Top(ctx context.Context, q TopQuery) (*Top, error) {
 	}
 
 	top := &Top{
-		Namespace: rules.Namespace, Policy: q.Policy, Enforcers: len(answers), Partial: len(notes) > 0, Notes: notes,
+		Namespace: rules.Namespace, Policy: q.Policy, Enforcers: len(answers), Partial: len(notes) > 0, Notes: append(notes, noPolicyNotes(rules)...),
 		From: time.UnixMicro(int64(span.First) * int64(sketch.StepLength)).UTC(), To: time.UnixMicro(int64(now)).UTC(), StepMs: TopStep.Milliseconds(),
 	}
 	top.MostRequests, top.MostDenied = observe.Merge(rankings, span, q.Rows)

@@ -116,6 +116,8 @@ func (r topReport) writeText(w io.Writer) {
 	fmt.Fprintf(w, "The last %s of %s, from %s:\n", topview.Duration(r.since), scope, topview.Enforcers(r.Enforcers))
 	if r.Partial {
 		writeNotes(w, append([]string{"This view is partial."}, r.Notes...))
+	} else {
+		writeNotes(w, r.Notes)
 	}
 	if len(r.MostRequests) == 0 {
 		fmt.Fprintln(w, "\n"+topview.NoRequests)

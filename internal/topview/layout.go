@@ -41,7 +41,7 @@ func (v *view) lines(width, height int) []line {
 		body = append(body, nil)
 	}
 	// In a tiny window the last lines win, since they may ask a question.
-	all := append(head, body...)
+	all := slices.Concat(head, body)
 	all = append(all[:min(len(all), max(height-len(foot), 0))], foot[max(len(foot)-height, 0):]...)
 	for i := range all {
 		all[i] = all[i].clip(width)
@@ -89,6 +89,8 @@ func (v *view) alerts(width int) []line {
 		return wrap(span{"These figures are old: " + v.failure.Error(), alarm}, width)
 	case v.top.Partial:
 		return wrap(span{"This view is partial. " + strings.Join(v.top.Notes, " "), warning}, width)
+	case len(v.top.Notes) > 0:
+		return wrap(span{strings.Join(v.top.Notes, " "), warning}, width)
 	default:
 		return nil
 	}
@@ -123,6 +125,9 @@ func (v *view) footer(width int) []line {
 	if b := v.proposal; b != nil {
 		who := displaywidth.TruncateString(b.row.String(), max(width-8, 8), "…")
 		question := fmt.Sprintf("Ban %s from %s for %s?", who, b.row.Policy, Duration(b.length()))
+		if b.row.Shadow {
+			question += " The policy is in Shadow mode, but the ban will be enforced."
+		}
 		return append(wrap(span{question, alarm.Bold(true)}, width), keys(width, "y", "yes", "n", "no", "tab", "length"))
 	}
 	status := []line{nil}

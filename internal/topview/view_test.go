@@ -99,6 +99,20 @@ func TestTheCursorFollowsAnIdentity(t *testing.T) {
 	v.shows(t, "Ban bob from login for 1h?")
 }
 
+func TestABanUnderAShadowPolicyIsSaidToBeEnforced(t *testing.T) {
+	trial := row(1, "alice", 9, 9)
+	trial.Shadow = true
+	v := newView(trial)
+	v.press(letter("b"))
+	v.shows(t, "Ban alice from login for 1h? The policy is in Shadow mode, but the ban will be enforced.")
+}
+
+func TestAWholeViewShowsItsNotes(t *testing.T) {
+	v := newView(row(1, "alice", 9, 0))
+	v.top.Notes = []string{"No policy is in force."}
+	v.shows(t, "No policy is in force.")
+}
+
 func TestEveryoneCannotBeBanned(t *testing.T) {
 	shared := row(1, "", 9, 0)
 	shared.Source = enforcer.SourceShared

@@ -53,7 +53,7 @@ func ReadSuspect(rules *Rules, t Target, now chrono.Micros) (_ *Suspect, err err
 	}
 	p := &Plan{Rules: rules, Now: now}
 	for l, i := range rules.identities {
-		if r := (reading{limit: l, Subject: Subject{Identity: i}, source: l.Source(i)}); t.fits(&r) {
+		if r := (reading{limit: l, Identity: i, source: l.Source(i)}); t.fits(&r) {
 			p.addCounter(l, r.Subject, l.Allowances[0].Limit, 0, "")
 			p.deriveKey(&p.counters[len(p.counters)-1])
 		}
@@ -111,6 +111,9 @@ func (s *Suspect) Ban() (Ban, error) {
 	if s.Network.IsValid() {
 		return Ban{Policy: s.target.Policy, Who: s.networkWho(), Network: s.Network}, nil
 	}
+	if err := s.CheckNotPolicy(); err != nil {
+		return Ban{}, err
+	}
 	counters, scope := s.InScope(), "policy "+s.target.Policy
 	if s.target.Policy == "" {
 		scope = "namespace " + s.rules.Namespace
@@ -125,8 +128,6 @@ func (s *Suspect) Ban() (Ban, error) {
 		}
 	}
 	switch {
-	case s.target.Policy == "" && s.target.Source == "" && s.rules.Policy(s.target.Identity) != nil:
-		return Ban{}, TargetErrorf("%s is a policy: give an identity after it, or if that is the identity, its %s", s.target.Identity, SourceField)
 	case len(fitting) == 0:
 		return Ban{}, TargetErrorf("the identity is no address or CIDR, and fits nothing that %s counts by: %s", scope, Listed(all))
 	case len(fitting) > 1:
@@ -135,6 +136,14 @@ func (s *Suspect) Ban() (Ban, error) {
 	// Where limits differ, the reading that ignores case is the one that a client cannot get round.
 	c := slices.MinFunc(counters, func(a, b Counter) int { return cmp.Compare(readingRank(&a), readingRank(&b)) })
 	return Ban{Policy: s.target.Policy, Who: c.Who(), Sources: fitting}, nil
+}
+
+// CheckNotPolicy returns an error if the identity is a policy's name, after which the real one was likely left out.
+func (s *Suspect) CheckNotPolicy() error {
+	if s.target.Policy == "" && s.target.Source == "" && s.rules.Policy(s.target.Identity) != nil {
+		return TargetErrorf("%s is a policy: give an identity after it, or if that is the identity, its %s", s.target.Identity, SourceField)
+	}
+	return nil
 }
 
 func readingRank(c *Counter) (rank int) {
