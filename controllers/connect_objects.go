@@ -1,10 +1,12 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -23,6 +26,9 @@ import (
 
 // connectsAnnotation names what an object was written for: a Gateway, or for a ReferenceGrant a namespace.
 const connectsAnnotation = "weir.dev/connects"
+
+// connectPrefix begins the name of each object that the connector writes, and of the ClusterRoles that own them.
+const connectPrefix = "weir-connect-"
 
 // managedSelector finds the objects that the connector may have written.
 const managedSelector = managedByLabel + "=" + name
@@ -58,16 +64,26 @@ func identityOf(raw *unstructured.Unstructured) metav1.ObjectMeta {
 
 func readCachedObject(raw *unstructured.Unstructured) *cachedObject {
 	object := &cachedObject{ObjectMeta: identityOf(raw)}
-	// A user's copy under another name has the label and the annotation too.
-	if subject := raw.GetAnnotations()[connectsAnnotation]; raw.GetLabels()[managedByLabel] == name && raw.GetName() == objectName(subject) {
+	subject := raw.GetAnnotations()[connectsAnnotation]
+	isMarked := raw.GetLabels()[managedByLabel] == name
+	// An edit may remove the label or the annotation, and the owner then still tells.
+	if slices.ContainsFunc(raw.GetOwnerReferences(), isConnectRole) {
+		subject, isMarked = cmp.Or(subject, strings.TrimPrefix(raw.GetName(), connectPrefix)), true
+	}
+	// A user's copy under another name has all of these too.
+	if isMarked && raw.GetName() == objectName(subject) {
 		object.connects = subject
 	}
 	return object
 }
 
+func isConnectRole(owner metav1.OwnerReference) bool {
+	return owner.Kind == "ClusterRole" && strings.HasPrefix(owner.Name, connectPrefix)
+}
+
 // objectName is the name of the object that connects a Gateway or a namespace.
 func objectName(subject string) string {
-	whole := "weir-connect-" + subject
+	whole := connectPrefix + subject
 	if len(whole) <= validation.DNS1123SubdomainMaxLength {
 		return whole
 	}
@@ -87,7 +103,7 @@ type objectWriter struct {
 func (w objectWriter) owner(ctx context.Context) (metav1.OwnerReference, error) {
 	role := &unstructured.Unstructured{}
 	role.SetGroupVersionKind(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"))
-	if err := w.client.Get(ctx, client.ObjectKey{Name: "weir-connect-" + w.implementation}, role); err != nil {
+	if err := w.client.Get(ctx, client.ObjectKey{Name: connectPrefix + w.implementation}, role); err != nil {
 		return metav1.OwnerReference{}, fmt.Errorf("%s (%w)", noRights(w.implementation), err)
 	}
 	return metav1.OwnerReference{APIVersion: role.GetAPIVersion(), Kind: role.GetKind(), Name: role.GetName(), UID: role.GetUID()}, nil
@@ -107,12 +123,11 @@ func (w objectWriter) write(ctx context.Context, gateway *labelledGateway, kind 
 		object = kind.object(namespace, objectName(subject))
 		_, err := controllerutil.CreateOrUpdate(ctx, w.client, object, func() error {
 			generation = object.GetGeneration()
-			if object.GetUID() == "" {
-				object.SetLabels(map[string]string{managedByLabel: name})
-				object.SetAnnotations(map[string]string{connectsAnnotation: subject})
-			} else if readCachedObject(object).connects != subject {
+			if object.GetUID() != "" && readCachedObject(object).connects != subject {
 				return errors.New("that name is taken by an object that Weir did not write. Rename or delete it")
 			}
+			object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{managedByLabel: name}))
+			object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{connectsAnnotation: subject}))
 			object.SetOwnerReferences([]metav1.OwnerReference{owner})
 			var fields map[string]any
 			err := yaml.Unmarshal([]byte(spec), &fields)

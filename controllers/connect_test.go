@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-var edgeGateway = &labelledGateway{ObjectMeta: metav1.ObjectMeta{Namespace: "infra", Name: "edge", Labels: map[string]string{"tier": "public"}}}
+var edgeGateway = &labelledGateway{Namespace: "infra", Name: "edge", Labels: map[string]string{"tier": "public"}}
 
 // usersExtension is a user's EnvoyExtensionPolicy, to which Envoy Gateway has given this reason and message on edgeGateway.
 func usersExtension(t *testing.T, namespace, spec, reason, message string) *extensionPolicy {
@@ -103,6 +103,16 @@ func TestAUsersCopyIsNotWeirs(t *testing.T) {
 		raw.SetAnnotations(map[string]string{connectsAnnotation: "edge"})
 		if got := readCachedObject(raw).connects; got != want {
 			t.Errorf("%s connects %q, want %q", objectName, got, want)
+		}
+	}
+}
+
+func TestAnObjectThatLostItsLabelIsStillWeirs(t *testing.T) {
+	for owner, want := range map[string]string{"weir-connect-istio": "edge", "admin": ""} {
+		raw := envoyFilterKind.object("infra", "weir-connect-edge")
+		raw.SetOwnerReferences([]metav1.OwnerReference{{Kind: "ClusterRole", Name: owner}})
+		if got := readCachedObject(raw).connects; got != want {
+			t.Errorf("an object of %s connects %q, want %q", owner, got, want)
 		}
 	}
 }
