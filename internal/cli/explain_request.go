@@ -36,6 +36,7 @@ func (r *requestFlags) register(flags *pflag.FlagSet) {
 	})
 	flags.StringVar(&r.Route, "route", "", "the route `name` that the caller sends")
 	addGatewayFlag(flags, &r.Gateway, "the Gateway that the caller names")
+	flags.BoolVar(&r.ByTraefik, "traefik", false, "choose among HTTPRoutes in Traefik's order")
 	addGatewayRouteFlag(flags, &r.GatewayRoute)
 	flags.Func("attribute", "an attribute that the caller sends, as `NAME=VALUE`; repeat it for more", func(text string) error {
 		return addField(&r.Attributes, text, "=", "want NAME=VALUE")

@@ -37,17 +37,31 @@ func newGatewayObjects() gatewayObjects {
 }
 
 func isGatewayObject(apiVersion, kind string) bool {
-	return strings.HasPrefix(apiVersion, v1alpha1.GatewayGroup+"/") &&
-		slices.Contains([]v1alpha1.TargetKind{v1alpha1.KindGateway, v1alpha1.KindHTTPRoute, v1alpha1.KindGRPCRoute}, v1alpha1.TargetKind(kind))
+	return strings.HasPrefix(apiVersion, v1alpha1.GatewayGroup+"/") && targetKind(kind) != ""
+}
+
+// targetKind returns the kind that a text spells in any letter case, if there is one.
+func targetKind(text string) v1alpha1.TargetKind {
+	for _, kind := range []v1alpha1.TargetKind{v1alpha1.KindGateway, v1alpha1.KindHTTPRoute, v1alpha1.KindGRPCRoute} {
+		if strings.EqualFold(text, string(kind)) {
+			return kind
+		}
+	}
+	return ""
 }
 
 func (g *gatewayObjects) add(o *object, defaultNamespace string) {
-	kind := v1alpha1.TargetKind(o.kind)
+	kind := targetKind(o.kind)
+	if string(kind) != o.kind {
+		g.warn(o, "kind", fmt.Sprintf("must be spelt %s, so the object is left out", kind))
+		return
+	}
 	g.kinds[kind] = true
 	switch kind {
 	case v1alpha1.KindGateway:
 		if from := new(gatewayv1.Gateway); decodeInto(g, o, from, &from.ObjectMeta, defaultNamespace) {
 			g.gateways[types.NamespacedName{Namespace: from.Namespace, Name: from.Name}] = gatewayapi.NewGateway(from)
+			g.checkLabels(o, from.Labels)
 		}
 	case v1alpha1.KindHTTPRoute:
 		if from := new(gatewayv1.HTTPRoute); decodeInto(g, o, from, &from.ObjectMeta, defaultNamespace) {
@@ -62,6 +76,18 @@ func (g *gatewayObjects) add(o *object, defaultNamespace string) {
 
 func (g *gatewayObjects) warn(o *object, path, message string) {
 	g.warnings = append(g.warnings, o.problem(path, message))
+}
+
+// checkLabels warns of a Gateway's labels that are meant for Weir, and that the controller would not act on.
+func (g *gatewayObjects) checkLabels(o *object, set map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		switch {
+		case key == v1alpha1.EnforceLabel && !slices.Contains([]string{"envoy-gateway", "istio", "manual"}, set[key]):
+			g.warn(o, "metadata.labels", fmt.Sprintf("%s is %.63q, which connects no Gateway: write envoy-gateway, istio or manual", key, set[key]))
+		case key != v1alpha1.EnforceLabel && strings.HasPrefix(key, "weir.") && strings.Contains(key, "/"):
+			g.warn(o, "metadata.labels", fmt.Sprintf("Weir does not read the label %.100s on a Gateway: write %s", key, v1alpha1.EnforceLabel))
+		}
+	}
 }
 
 // decodeInto reads an object, of which meta is a part, and reports whether it is fit to use.

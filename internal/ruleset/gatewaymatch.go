@@ -18,6 +18,8 @@ type CompiledMatch struct {
 	Stem   string
 	Method string
 	Tests  []ValueTest
+	// TraefikPriority is the part of Traefik's priority that the match itself earns.
+	TraefikPriority int
 
 	exact, suffix string
 	regex         *regex
@@ -42,10 +44,10 @@ type ValueKey struct {
 // IsRegex reports whether the test runs a regex.
 func (t *ValueTest) IsRegex() bool { return t.regex != nil }
 
-// Accepts tests a value.
-func (t *ValueTest) Accepts(value string, budget *Budget) bool {
+// Accepts tests a value. With anyPart, a regex need not match the whole of it.
+func (t *ValueTest) Accepts(value string, anyPart bool, budget *Budget) bool {
 	if t.regex != nil {
-		return t.regex.matches(value, false, budget)
+		return t.regex.matchesIn(value, anyPart, budget)
 	}
 	return value == t.Exact
 }
@@ -53,13 +55,16 @@ func (t *ValueTest) Accepts(value string, budget *Budget) bool {
 // IsCostly reports whether the match takes work that must be counted. If not, AcceptsPath needs no budget.
 func (m *CompiledMatch) IsCostly() bool { return m.regex != nil || len(m.Tests) > 0 }
 
-// AcceptsPath tests a path whose first segments are known to be the Stem.
-func (m *CompiledMatch) AcceptsPath(path string, budget *Budget) bool {
+// HasPathRegex reports whether a regex tests the path.
+func (m *CompiledMatch) HasPathRegex() bool { return m.regex != nil }
+
+// AcceptsPath tests a path whose first segments are known to be the Stem. With anyPart, a regex may match anywhere in any path.
+func (m *CompiledMatch) AcceptsPath(path string, anyPart bool, budget *Budget) bool {
 	switch {
 	case m.exact != "":
 		return path == m.exact
 	case m.regex != nil:
-		return m.regex.matches(path, false, budget)
+		return m.regex.matchesIn(path, anyPart, budget)
 	default:
 		return strings.HasSuffix(path, m.suffix)
 	}
@@ -79,7 +84,7 @@ const (
 
 // routeMatch parses a match. A gateway may decode a path before it matches, so one with escapes gives a second, decoded match.
 func (c *compiler) routeMatch(at *field.Path, from *RouteMatch) []CompiledMatch {
-	m := CompiledMatch{Method: from.Method, exact: from.Exact}
+	m := CompiledMatch{Method: from.Method, exact: from.Exact, TraefikPriority: traefikPriority(from)}
 	kind, length, method := prefixRank, len(cmp.Or(from.Exact, from.Regex, from.Prefix, "/")), 0
 	switch {
 	case from.Exact != "":
@@ -113,6 +118,25 @@ func (c *compiler) routeMatch(at *field.Path, from *RouteMatch) []CompiledMatch 
 	decoded := m
 	decoded.Stem, decoded.exact = strings.TrimSuffix(Unescape(m.Stem), "/"), Unescape(m.exact)
 	return []CompiledMatch{m, decoded}
+}
+
+// TraefikPathPriority is the least priority that Traefik gives a match on any path but the prefix "/".
+const TraefikPathPriority = 10_000
+
+// traefikPriority scores a match of an HTTPRoute as Traefik 3.7 does. A regex ranks by its length, among the prefixes.
+func traefikPriority(m *RouteMatch) int {
+	priority := 100*len(m.Headers) + 10*len(m.Query)
+	if m.Method != "" {
+		priority += 1000
+	}
+	switch {
+	case m.Exact != "":
+		return priority + 10*TraefikPathPriority
+	case m.Regex == "" && len(m.Prefix) <= 1:
+		return priority + 1
+	default:
+		return priority + TraefikPathPriority + 100*len(cmp.Or(m.Regex, m.Prefix))
+	}
 }
 
 // casedPrefix is literalPrefix for an expression in which letter case counts.

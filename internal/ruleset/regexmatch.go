@@ -28,18 +28,45 @@ var machines = sync.Pool{New: func() any { return new(machine) }}
 // noRune stands before the start of a text, and after its end.
 const noRune rune = -1
 
-// matches tests a whole text. With orSlash, it also tests the text followed by a slash.
-func (re *regex) matches(text string, orSlash bool, budget *Budget) bool {
-	const setUpSteps = 8
-	if !budget.Spend(setUpSteps) {
-		return false
-	}
+// setUpSteps is the cost of start.
+const setUpSteps = 8
+
+// start takes a machine from the pool, and puts one thread at the start of the program.
+func (re *regex) start() *machine {
 	m := machines.Get().(*machine) //nolint:forcetypeassert // The pool holds nothing else.
-	defer machines.Put(m)
 	if len(m.visited) < len(re.prog.Inst) {
 		m.visited = make([]uint64, len(re.prog.Inst))
 	}
 	m.threads = append(m.threads[:0], uint32(re.prog.Start))
+	return m
+}
+
+// matchesIn tests a whole text, or with anyPart each part of it.
+func (re *regex) matchesIn(text string, anyPart bool, budget *Budget) bool {
+	if !anyPart {
+		return re.matches(text, false, budget)
+	}
+	budget.Spend(setUpSteps)
+	m := re.start()
+	defer machines.Put(m)
+	last := noRune
+	for _, r := range text {
+		if matched := m.step(re, last, r, budget); matched || budget.Exceeded() {
+			return matched
+		}
+		// A match may also begin after this character.
+		m.threads, m.next, last = append(m.next, uint32(re.prog.Start)), m.threads, r
+	}
+	return m.step(re, last, noRune, budget)
+}
+
+// matches tests a whole text. With orSlash, it also tests the text followed by a slash.
+func (re *regex) matches(text string, orSlash bool, budget *Budget) bool {
+	if !budget.Spend(setUpSteps) {
+		return false
+	}
+	m := re.start()
+	defer machines.Put(m)
 
 	last, alive := m.run(re, text, budget)
 	switch {

@@ -23,6 +23,8 @@ type Request struct {
 	Gateway GatewayRef
 	// GatewayRoute is the route that the gateway chose. It is believed, so no client or tenant may be able to forge it.
 	GatewayRoute RouteRef
+	// ByTraefik means that the gateway is Traefik, which chooses among HTTPRoutes in an order of its own.
+	ByTraefik bool
 	// Route is matched against a policy's routeName.
 	Route  string
 	Method string

@@ -10,6 +10,8 @@ import (
 // virtualHost is the matches that one listener has for one hostname, filed under the segments that their paths begin with.
 type virtualHost struct {
 	nodes map[string]*node
+	// regexes has the entries whose path is a regex, by their stem. Traefik looks for those anywhere in a path.
+	regexes map[string][]entry
 	// longest is the length of the longest stem ever filed.
 	longest int
 	// partial counts the routes that the gateway may have more matches for.
@@ -38,6 +40,8 @@ type node struct {
 	// Where many entries differ by the value of a header or parameter, that value finds them. rest has the others.
 	keyed []valueIndex
 	rest  []entry
+	// regexes has those of all whose path is a regex.
+	regexes []entry
 }
 
 type valueIndex struct {
@@ -55,6 +59,11 @@ const (
 func newNode(entries []entry) *node {
 	slices.SortFunc(entries, entry.compare)
 	n := &node{all: entries, rest: entries}
+	for _, e := range entries {
+		if e.HasPathRegex() {
+			n.regexes = append(n.regexes, e)
+		}
+	}
 	for len(n.keyed) < maxValueIndexes && len(n.rest) > fewEntries {
 		key, values := mostVaried(n.rest)
 		if values <= fewEntries {
@@ -170,10 +179,17 @@ func (t *RouteTable) commit(changes map[hostKey]*hostChange) {
 		}
 		host.partial += change.partial
 		for stem, n := range change.nodes {
+			delete(host.regexes, stem)
 			if n == nil {
 				delete(host.nodes, stem)
-			} else {
-				host.nodes[stem], host.longest = n, max(host.longest, len(stem))
+				continue
+			}
+			host.nodes[stem], host.longest = n, max(host.longest, len(stem))
+			if len(n.regexes) > 0 {
+				if host.regexes == nil {
+					host.regexes = map[string][]entry{}
+				}
+				host.regexes[stem] = n.regexes
 			}
 		}
 		if len(host.nodes) == 0 && host.partial == 0 {

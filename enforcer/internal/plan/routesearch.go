@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -43,6 +44,8 @@ type search struct {
 	// best is the entry that is known to match, and doubts are those that may come before it.
 	best   entry
 	doubts []doubt
+
+	traefik traefikSearch
 }
 
 // doubt is an entry that the gateway may or may not choose. Either its route is partial, or matching it ran out of steps.
@@ -50,6 +53,8 @@ type doubt struct {
 	entry
 	// unpaid is the account that ran out, if one did.
 	unpaid *account
+	// priority is Traefik's, or 0 for another gateway.
+	priority int
 }
 
 func (s *search) reset() {
@@ -63,6 +68,7 @@ func (s *search) release() {
 		clear(s.spent)
 	}
 	s.best = entry{}
+	clear(s.traefik.best)
 }
 
 // gatewayPaths returns the paths that a gateway may match: the one that was sent, and for an unusual one its readings too.
@@ -90,7 +96,11 @@ func (v *View) searchListener(l *listener, hosts map[ruleset.HostPattern]*virtua
 	s := &v.search
 	for _, path := range v.gatewayPaths() {
 		for more := true; more; more = s.headers.advance() || s.query.advance() {
-			found = v.searchHosts(l, hosts, path) || found
+			if v.ByTraefik {
+				found = v.searchAsTraefik(l, hosts, path) || found
+			} else {
+				found = v.searchHosts(l, hosts, path) || found
+			}
 		}
 	}
 	return found
@@ -179,8 +189,12 @@ func (v *View) searchNode(n *node, path string) {
 // searchEntries goes through entries in order of precedence, for one that beats the best so far.
 func (v *View) searchEntries(entries []entry, path string) {
 	s := &v.search
+	if s.traefik.listener != nil {
+		v.rankEntries(entries, path, false)
+		return
+	}
 	for _, e := range entries {
-		if s.only != nil && e.route != s.only || e.route.shared == s.drained && e.IsCostly() && !s.unusual {
+		if s.skips(e) {
 			continue
 		}
 		if s.best.route != nil && e.compare(s.best) >= 0 {
@@ -188,7 +202,7 @@ func (v *View) searchEntries(entries []entry, path string) {
 		}
 		switch matches, unpaid := v.try(e, path); {
 		case unpaid != nil, matches && e.route.Partial:
-			s.addDoubt(doubt{e, unpaid})
+			s.addDoubt(doubt{entry: e, unpaid: unpaid})
 		case matches:
 			s.best = e
 			return
@@ -196,12 +210,16 @@ func (v *View) searchEntries(entries []entry, path string) {
 	}
 }
 
+func (s *search) skips(e entry) bool {
+	return s.only != nil && e.route != s.only || e.route.shared == s.drained && e.IsCostly() && !s.unusual
+}
+
 // addDoubt keeps the best doubt of each account, and the best partial route of each namespace. So a namespace has only a few.
 func (s *search) addDoubt(d doubt) {
 	at := slices.IndexFunc(s.doubts, func(other doubt) bool { return other.unpaid == d.unpaid && other.route.shared == d.route.shared })
 	if at < 0 {
 		s.doubts = append(s.doubts, d)
-	} else if d.compare(s.doubts[at].entry) < 0 {
+	} else if cmp.Or(cmp.Compare(s.doubts[at].priority, d.priority), d.compare(s.doubts[at].entry)) < 0 {
 		s.doubts[at] = d
 	}
 }
@@ -212,7 +230,7 @@ func (v *View) try(e entry, path string) (matches bool, unpaid *account) {
 		return false, nil
 	}
 	if !e.IsCostly() {
-		return e.AcceptsPath(path, nil), nil
+		return e.AcceptsPath(path, false, nil), nil
 	}
 	s, own, shared := &v.search, &e.route.account, e.route.shared
 	if s.spent == nil {
@@ -228,7 +246,7 @@ func (v *View) try(e entry, path string) (matches bool, unpaid *account) {
 		return false, own
 	}
 	s.left = had
-	matches = v.passesTests(e.Tests) && e.AcceptsPath(path, &s.left)
+	matches = v.passesTests(e.Tests) && e.AcceptsPath(path, v.ByTraefik, &s.left)
 	s.spent[own] += had - s.left
 	s.spent[shared] += had - s.left
 	switch {
@@ -253,7 +271,7 @@ func (v *View) passesTests(tests []ruleset.ValueTest) bool {
 		} else {
 			s.left.Spend(8 + 2*len(v.Headers) + 4*len(s.values[first:]))
 		}
-		if !slices.ContainsFunc(s.values[first:], func(value string) bool { return test.Accepts(value, &s.left) }) {
+		if !slices.ContainsFunc(s.values[first:], func(value string) bool { return test.Accepts(value, v.ByTraefik, &s.left) }) {
 			return false
 		}
 	}

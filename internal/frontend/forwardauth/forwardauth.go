@@ -43,11 +43,12 @@ type dialect struct {
 	failsClosed bool
 	// omitsPeer is for a gateway that removes its peer and host headers when its client is on a Unix socket.
 	omitsPeer bool
+	isTraefik bool
 }
 
 var dialects = map[string]*dialect{
 	"nginx":   {method: "X-Original-Method", host: "X-Original-Host", uri: "X-Original-URI", peer: "X-Real-IP", only403: true},
-	"traefik": {method: "X-Forwarded-Method", host: "X-Forwarded-Host", uri: "X-Forwarded-Uri", peer: "X-Forwarded-For", failsClosed: true},
+	"traefik": {method: "X-Forwarded-Method", host: "X-Forwarded-Host", uri: "X-Forwarded-Uri", peer: "X-Forwarded-For", failsClosed: true, isTraefik: true},
 	"caddy":   {method: "X-Forwarded-Method", host: "X-Forwarded-Host", uri: "X-Forwarded-Uri", peer: "X-Forwarded-For", omitsPeer: true},
 }
 
@@ -82,7 +83,7 @@ func (h *Handler) Serve(ctx context.Context, call *fasthttp.RequestCtx, route st
 func (h *Handler) decide(ctx context.Context, call *fasthttp.RequestCtx, gateway *dialect, namespace string, through enforcer.GatewayRef) enforcer.Decision {
 	request := translate.NewRequest()
 	defer translate.Release(request)
-	request.Namespace, request.Gateway = namespace, through
+	request.Namespace, request.Gateway, request.ByTraefik = namespace, through, gateway.isTraefik
 	// The raw block keeps the repeats that fasthttp folds, and takes one copy.
 	if err := gateway.read(string(call.Request.Header.RawHeaders()), request); err != nil {
 		return translate.BadRequest(err)
