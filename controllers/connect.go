@@ -88,7 +88,7 @@ type connectTarget struct {
 func newConnector(mgr manager.Manager, options Options, events events.EventRecorder, changed func(gateway types.NamespacedName)) (*connector, error) {
 	c := &connector{events: events, changed: changed, implementations: map[string]implementation{}, connections: map[string]map[string]connection{}}
 	var err error
-	if c.gateways, err = watchOptional(mgr, gatewayv1.SchemeGroupVersion.WithResource("gateways"), "", readLabelledGateway); err != nil {
+	if c.gateways, err = watchOptional(mgr, gatewayAPIVersion.WithResource("gateways"), "", readLabelledGateway); err != nil {
 		return nil, err
 	}
 	for _, value := range slices.Compact(slices.Sorted(slices.Values(options.Connect))) {

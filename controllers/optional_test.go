@@ -33,7 +33,7 @@ func TestOptionalKindFollowsItsRightsAndItsCRD(t *testing.T) {
 	mgr, err := manager.New(api.As(t, "watcher").Config, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
 	testenv.Must(t, err)
 	type object = *metav1.ObjectMeta
-	classes, err := watchOptional(mgr, gatewayv1.SchemeGroupVersion.WithResource("gatewayclasses"), "",
+	classes, err := watchOptional(mgr, gatewayAPIVersion.WithResource("gatewayclasses"), "",
 		func(raw *unstructured.Unstructured) object { return &metav1.ObjectMeta{Name: raw.GetName()} })
 	testenv.Must(t, err)
 

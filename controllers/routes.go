@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -24,6 +25,8 @@ import (
 
 // +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=gateways;httproutes;grpcroutes,verbs=list;watch
 
+var gatewayAPIVersion = schema.GroupVersion(gatewayv1.GroupVersion)
+
 // routeCache holds what Weir needs of every Gateway and route. A kind whose CRD is missing has none.
 type routeCache struct {
 	gateways *optionalKind[*gatewayapi.Gateway]
@@ -31,7 +34,7 @@ type routeCache struct {
 }
 
 func newRouteCache(mgr manager.Manager) (*routeCache, error) {
-	resource := gatewayv1.SchemeGroupVersion.WithResource
+	resource := gatewayAPIVersion.WithResource
 	gateways, gatewaysErr := watchOptional(mgr, resource("gateways"), "", decoding(gatewayapi.NewGateway))
 	http, httpErr := watchOptional(mgr, resource("httproutes"), "", decoding(gatewayapi.NewHTTPRoute))
 	grpc, grpcErr := watchOptional(mgr, resource("grpcroutes"), "", decoding(gatewayapi.NewGRPCRoute))

@@ -68,7 +68,7 @@ func MarkUninstalled(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	uninstalled := judgement{
-		verdict:      verdict{reason: v1alpha1.ReasonUninstalled, message: "Weir was uninstalled. Install it again to enforce this policy."},
+		reason: v1alpha1.ReasonUninstalled, message: "Weir was uninstalled. Install it again to enforce this policy.",
 		surroundings: &surroundings{},
 	}
 

@@ -13,7 +13,7 @@ const hashPrefix = "hash:"
 type Hash [tagBytes]byte
 
 // ErrNotHash is ParseHash's error for a text that does not claim to be a hash.
-var ErrNotHash = errors.New("a hash begins with " + hashPrefix)
+var ErrNotHash = errors.New("a hash must have " + hashPrefix + " in front")
 
 // Short is the part of the hash that keys hold.
 func (id *Identity) Short() Hash { return Hash(id[:tagBytes]) }

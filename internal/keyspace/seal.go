@@ -21,7 +21,7 @@ func NewSealer(secret []byte, purpose string) Sealer {
 
 // Seal encrypts a value. It opens only under the same key, so that it cannot be moved to another.
 func (s Sealer) Seal(key string, value []byte) []byte {
-	return s.aead.Seal(nil, nil, value, []byte(key))
+	return s.aead.Seal(nil, nil, value, []byte(key)) //nolint:gosec // This AEAD makes a random nonce itself.
 }
 
 // Open undoes Seal.

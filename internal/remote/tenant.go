@@ -139,7 +139,7 @@ type proxyTransport struct {
 
 func (t *proxyTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	request.URL, request.Host = t.service.JoinPath(request.URL.Path), ""
+	request.URL, request.Host = t.service.JoinPath(request.URL.Path), "" //nolint:gosec // The path is one of the admin client's constants.
 	request.Header.Set(satoken.AdminHeader, t.token)
 	return t.next.RoundTrip(request)
 }

@@ -36,7 +36,7 @@ func Run(ctx context.Context, source Source, query enforcer.TopQuery, first *enf
 	}
 	defer screen.Fini()
 	screen.EnablePaste()
-	s := session{view: view{query: query, top: first}, source: source, screen: screen, results: make(chan func())}
+	s := session{query: query, top: first, source: source, screen: screen, results: make(chan func())}
 	s.run(ctx)
 	return nil
 }

@@ -56,7 +56,7 @@ func (v *View) appendGatewayValues(values []string, key ruleset.ValueKey) []stri
 		switch {
 		case cursor.reading == verbatim && !key.InQuery:
 			values = append(values[:first], strings.Join(found, ","))
-		case cursor.reading != anyValue:
+		case cursor.reading <= firstValue:
 			values = values[:first+1]
 		default:
 			// A value that comes again must not have its entries searched again.

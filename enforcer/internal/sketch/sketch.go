@@ -19,10 +19,11 @@ import (
 )
 
 const (
-	// StepLength is the resolution of the counts, and Steps is how many whole steps are kept besides the current one.
+	// StepLength is the resolution of the counts.
 	StepLength = 10 * chrono.Second
-	Steps      = 30
-	ring       = Steps + 1
+	// Steps is how many whole steps are kept besides the current one.
+	Steps = 30
+	ring  = Steps + 1
 
 	// setBytes is about that of a set with all of its slots, and a table's own fields.
 	setBytes = 4096

@@ -57,7 +57,7 @@ func (t *Tally) Add(r *Request, now Step) {
 		default:
 			// The table is being replaced, under this lock.
 			t.sketch.mu.Lock()
-			t.sketch.mu.Unlock() //nolint:gocritic,staticcheck // Waiting is the point.
+			t.sketch.mu.Unlock() //nolint:staticcheck // Waiting is the point.
 		}
 	}
 }

@@ -46,7 +46,7 @@ type Processor struct {
 func Register(server grpc.ServiceRegistrar, e *enforcer.Enforcer, timeout time.Duration, maxBody int64) *Processor {
 	p := &Processor{enforcer: e, timeout: timeout, maxBody: maxBody, buffers: exchange.NewBuffers(maxBody)}
 	p.method.Decode = decodeHead
-	p.leaving, p.Leave = context.WithCancel(context.Background())
+	p.leaving, p.Leave = context.WithCancel(context.Background()) //nolint:gosec // The server calls Leave.
 	service := extprocv3.ExternalProcessor_ServiceDesc
 	service.Streams = []grpc.StreamDesc{{StreamName: service.Streams[0].StreamName, Handler: p.process, ServerStreams: true, ClientStreams: true}}
 	server.RegisterService(&service, nil)
