@@ -72,6 +72,8 @@ func TestStatusWaitsForAFrozenOrKilledEnforcer(t *testing.T) {
 	p, quota := policy(loaded, "edited", allowing(100)), quotaPolicy(allowing(1000))
 	w.create(p, quota)
 	w.awaitReady(p, quota)
+	// A new cluster policy goes into its neighbours' status once. An edit must not.
+	w.awaitClusterPolicies(load.policy, "cluster/quota")
 	neighbour := load.policy.ResourceVersion
 
 	victim.Freeze()

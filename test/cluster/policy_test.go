@@ -133,8 +133,12 @@ func TestRestartsRewriteNothing(t *testing.T) {
 		"apply", "-n", "forum", "-f", "-")
 	edited, broken, quota := policy("forum", "edited", allowing(1)), policy("forum", "broken", uncompilable()), quotaPolicy(allowing(9))
 	w.create(edited, broken, quota)
-	w.awaitReady(policy("forum", "minimal", v1alpha1.RateLimitPolicySpec{}), edited, quota)
+	minimal := policy("forum", "minimal", v1alpha1.RateLimitPolicySpec{})
+	w.awaitReady(minimal, edited, quota)
 	w.await(broken, v1alpha1.ReasonInvalid)
+	for _, p := range []*v1alpha1.RateLimitPolicy{minimal, edited, broken} {
+		w.awaitClusterPolicies(p, "cluster/quota")
+	}
 	before := w.versions()
 
 	if code := w.controller.Stop(); code != 0 {

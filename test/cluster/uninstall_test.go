@@ -15,6 +15,7 @@ func TestNoPolicyStaysReadyOnceWeirIsGone(t *testing.T) {
 	p, quota := policy("default", "p", allowing(1)), quotaPolicy(allowing(9))
 	w.create(p, quota)
 	w.awaitReady(p, quota)
+	w.awaitClusterPolicies(p, "cluster/quota")
 	expect := func(reason v1alpha1.ConditionReason) {
 		t.Helper()
 		if own, cluster := w.readiness(p), w.readiness(quota); own.Reason != string(reason) || cluster.Reason != string(reason) || own.Status != "False" {
