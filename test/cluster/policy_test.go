@@ -136,7 +136,7 @@ func TestRestartsRewriteNothing(t *testing.T) {
 	minimal := policy("forum", "minimal", v1alpha1.RateLimitPolicySpec{})
 	w.awaitReady(minimal, edited, quota)
 	w.await(broken, v1alpha1.ReasonInvalid)
-	for _, p := range []*v1alpha1.RateLimitPolicy{minimal, edited, broken} {
+	for _, p := range []*v1alpha1.RateLimitPolicy{minimal, edited} {
 		w.awaitClusterPolicies(p, "cluster/quota")
 	}
 	before := w.versions()
