@@ -90,11 +90,12 @@ func (r *explanationReport) writeText(w io.Writer) {
 					line(2, "the body is malformed and may hide an identity, so the anonymous counter is charged")
 				}
 				mismatches(2, l.Mismatches)
-				if l.Count != nil {
+				switch {
+				case l.Count != nil:
 					line(2, "the count is %d, from %s", *l.Count, l.CountFrom)
-				} else if l.InvalidCount {
+				case l.InvalidCount:
 					line(2, "the count in %s is not valid", l.CountFrom)
-				} else if l.CountFrom != "" {
+				case l.CountFrom != "":
 					line(2, "the request has no count in %s, so the policy's holds", l.CountFrom)
 				}
 				if l.ResetDay > 0 {

@@ -55,7 +55,8 @@ func (re *regex) matchesIn(text string, anyPart bool, budget *Budget) bool {
 			return matched
 		}
 		// A match may also begin after this character.
-		m.threads, m.next, last = append(m.next, uint32(re.prog.Start)), m.threads, r
+		m.next = append(m.next, uint32(re.prog.Start))
+		m.threads, m.next, last = m.next, m.threads, r
 	}
 	return m.step(re, last, noRune, budget)
 }

@@ -55,11 +55,15 @@ func (t *Tally) Add(r *Request, now Step) {
 		case found == nil && tb.countInCell(s, r, now), tb.countInSlot(s, r, now):
 			return
 		default:
-			// The table is being replaced, under this lock.
-			t.sketch.mu.Lock()
-			t.sketch.mu.Unlock() //nolint:staticcheck // Waiting is the point.
+			t.awaitTable()
 		}
 	}
+}
+
+// awaitTable waits while the table is being replaced, which happens under the sketch's lock.
+func (t *Tally) awaitTable() {
+	t.sketch.mu.Lock()
+	defer t.sketch.mu.Unlock()
 }
 
 func (t *Tally) grow(old *table, now Step) bool {
